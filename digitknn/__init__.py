@@ -1,0 +1,39 @@
+"""Handwritten digit recognition by exact k-nearest neighbours, on a GPU or a CPU."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from digitknn.benchmark import run_benchmark as run_benchmark
+    from digitknn.datasets import Digits as Digits
+    from digitknn.datasets import load_mnist as load_mnist
+    from digitknn.errors import InputError as InputError
+    from digitknn.estimators import KNNClassifier as KNNClassifier
+    from digitknn.estimators import KNNRegressor as KNNRegressor
+    from digitknn.preprocessing import preprocess as preprocess
+    from digitknn.recognizer import Recognizer as Recognizer
+    from digitknn.search import Index as Index
+
+# Each name is imported at its first use: torch and scikit-learn take seconds to load.
+_HOMES = {
+    "Digits": "datasets",
+    "Index": "search",
+    "InputError": "errors",
+    "KNNClassifier": "estimators",
+    "KNNRegressor": "estimators",
+    "Recognizer": "recognizer",
+    "load_mnist": "datasets",
+    "preprocess": "preprocessing",
+    "run_benchmark": "benchmark",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'digitknn' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"digitknn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,33 @@
+"""Accepting the caller's numbers in whatever container they come."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from digitknn.errors import InputError
+
+
+def as_tensor(data: Any, name: str) -> Tensor:
+    """A tensor of the real numbers in `data`. It may share their memory, so only read it."""
+    if not isinstance(data, Tensor):
+        data = _from_array(data, name)
+    if data.is_complex():
+        raise InputError(f"{name} must be real numbers, not complex ones")
+    if data.dtype in (torch.uint16, torch.uint32, torch.uint64):  # torch has few operators for them
+        return data.double()
+    return data.detach()
+
+
+def _from_array(data: Any, name: str) -> Tensor:
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"{name} must all have the same shape") from error
+    if array.dtype.kind not in "buifc":
+        raise InputError(f"{name} must be numbers, not {array.dtype.name} values")
+    array = np.asarray(array, array.dtype.newbyteorder("="), order="C")
+    if not array.flags.writeable or min(array.strides, default=0) < 0:  # torch takes neither
+        array = array.copy()
+    return torch.from_numpy(array)

@@ -1,0 +1,84 @@
+"""One contract for every back end: the oracle's answer, to the last tie."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracle import assert_exact, random_bytes
+
+
+@st.composite
+def problems(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    n, n_queries = draw(st.integers(1, 300)), draw(st.integers(0, 6))
+    width = draw(st.sampled_from([1, 2, 15, 16, 31, 32, 33, 129, 784, 1024]))
+    values = draw(st.sampled_from([range(256), (0, 255), (127, 128), (7,)]))
+    rows = rng.choice(values, (n + n_queries, width)).astype(np.uint8)
+    rows[rng.random(len(rows)) < 0.1] = 0
+    rows[rng.random(len(rows)) < 0.1] = 255
+    rows = rows[rng.integers(0, len(rows), len(rows))]
+    return rows[:n], rows[n:], draw(st.integers(1, min(n, 24)))
+
+
+@given(problems())
+def test_any_small_problem(build, problem):
+    references, queries, k = problem
+    assert_exact(build(references), references, queries, k)
+
+
+@pytest.mark.parametrize(("n", "n_queries"), [(1025, 33), (2100, 131)])
+def test_ragged_sizes(build, n, n_queries):
+    references = random_bytes(n, 50)
+    assert_exact(build(references), references, random_bytes(n_queries, 50, seed=1), 3)
+
+
+@pytest.mark.parametrize("n", [1, 97])
+def test_k_is_every_reference(build, n):
+    references = random_bytes(n, 9)
+    assert_exact(build(references), references, random_bytes(2, 9, seed=1), n)
+
+
+def test_no_queries(build):
+    references = random_bytes(5, 9)
+    assert_exact(build(references), references, references[:0], 3)
+
+
+def test_largest_possible_distances(build):
+    references = np.repeat(np.uint8([0, 255, 0, 255, 1, 254, 128]), 1024).reshape(-1, 1024)
+    assert_exact(build(references), references, references, len(references))
+
+
+@pytest.mark.parametrize("width", [1025, 3100, 40_000])
+def test_wide_rows(build, width, request):
+    references = random_bytes(12, width)
+    references[:2], references[2:4] = 0, 255
+    if "triton" in request.node.name:
+        with pytest.raises(ValueError, match="at most 1024 values"):
+            build(references)
+    else:
+        assert_exact(build(references), references, references[:5], 12)
+
+
+@pytest.mark.parametrize("group", [slice(5, None, 32), slice(64, 128)])
+def test_all_neighbours_in_one_group(build, group):
+    references = random_bytes(2048, 20) | 128
+    references[group] &= 3
+    assert_exact(build(references), references, np.zeros((2, 20), np.uint8), 40)
+
+
+def test_nothing_but_duplicates(build):
+    references = np.full((1100, 40), 9, np.uint8)
+    assert_exact(build(references), references, random_bytes(2, 40), 50)
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 2, 3])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_real_values(build_real, p, offset):
+    rows = np.random.default_rng(0).normal(size=(520, 37)) + offset
+    assert_exact(build_real(rows[:500], p), rows[:500], rows[480:], 7)
+
+
+def test_tight_real_clusters_far_apart(build_real):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 8)) * 1e-3 + rng.choice([-1e9, 1e9], (400, 1))
+    assert_exact(build_real(rows[:380]), rows[:380], rows[380:], 5)
