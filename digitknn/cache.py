@@ -1,0 +1,43 @@
+"""Arrays that are slow to make, kept in the user's cache folder. A bad cache costs only time."""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from digitknn.files import write_atomically
+
+KEPT_PER_NAME = 4
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DIGITKNN_CACHE") or platformdirs.user_cache_dir("digitknn"))
+
+
+def cached(name: str, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+    """The bytes that `make` returns, flat. `key` must change whenever they would.
+
+    A file holds the bytes and then their CRC-32, which covers the key too.
+    """
+    path = cache_folder() / f"{name}-{key}.bin"
+
+    def checksum(content: np.ndarray) -> bytes:
+        return zlib.crc32(content.data, zlib.crc32(key.encode())).to_bytes(4)
+
+    with contextlib.suppress(OSError):
+        stored = np.fromfile(path, np.uint8)
+        if stored[-4:].tobytes() == checksum(stored[:-4]):
+            return stored[:-4]
+    content = make().reshape(-1)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with write_atomically(path) as file:
+            file.write(content.data)
+            file.write(checksum(content))
+        for old in sorted(path.parent.glob(f"{name}-*.bin"), key=os.path.getmtime)[:-KEPT_PER_NAME]:
+            old.unlink()
+    return content

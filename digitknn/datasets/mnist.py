@@ -1,0 +1,25 @@
+"""The MNIST files that ship with the package. mnist_files/NOTICE has their credit and licence."""
+
+import zlib
+from pathlib import Path
+
+import torch
+
+from digitknn.cache import cached
+from digitknn.datasets.digits import SIDE, Digits
+from digitknn.datasets.idx import read_idx
+
+FOLDER = Path(__file__).with_name("mnist_files")
+
+
+def load_mnist() -> tuple[Digits, Digits]:
+    """The 60,000 training digits and the 10,000 test digits."""
+    return load_split("train"), load_split("t10k")
+
+
+def load_split(split: str) -> Digits:
+    path = FOLDER / f"{split}-images-idx3-ubyte.gz"
+    # Unpacking takes longer than all the rest of classifying one picture.
+    pixels = cached(split, f"{zlib.crc32(path.read_bytes()):08x}", lambda: read_idx(path))
+    labels = read_idx(FOLDER / f"{split}-labels-idx1-ubyte.gz")
+    return Digits(torch.from_numpy(pixels).view(-1, SIDE, SIDE), torch.from_numpy(labels).long())

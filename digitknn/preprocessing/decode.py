@@ -1,0 +1,157 @@
+"""Any picture -> upright colour values of a workable size."""
+
+import io
+import math
+import os
+import threading
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from digitknn.errors import InputError
+
+Picture = Any  # a path, a file's bytes, a PIL image, an array or a tensor
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+MAX_PIXELS = 250_000_000  # phones go up to 200 million
+WORKING_PIXELS = 600_000
+FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
+_OPENING = threading.Lock()
+
+
+class Decoded(NamedTuple):
+    values: np.ndarray  # float32 (height, width, 1 or 3), from 0 to 255
+    region: Box  # the part of the upright picture that they show
+
+
+def decode(picture: Picture, region: Box | None = None) -> Decoded:
+    """The whole picture or a region of it, shrunk to about WORKING_PIXELS if it is larger."""
+    try:
+        if isinstance(picture, Image.Image):
+            return _shrink(picture, picture.size, region)
+        if not isinstance(picture, str | os.PathLike | bytes):
+            image = _from_array(picture)
+            return _shrink(image, image.size, region)
+        with _open(picture) as image:
+            size = image.size
+            if region is None:  # a JPEG decodes faster when it may come out smaller
+                factor = _shrink_factor(size)
+                image.draft(None, (max(1, size[0] // factor), max(1, size[1] // factor)))
+            return _shrink(image, size, region)
+    except InputError:
+        raise
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        reason = getattr(error, "strerror", None)
+        raise InputError(reason or f"the picture is damaged or cut short ({error})") from error
+
+
+def _open(source: str | os.PathLike[str] | bytes) -> Image.Image:
+    def attempt(formats: tuple[str, ...]) -> Image.Image:
+        # Pillow's own limit is below a 200 MP photo, and it can be lifted only globally.
+        with _OPENING, warnings.catch_warnings(action="ignore"):
+            limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+            try:
+                return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats)
+            finally:
+                Image.MAX_IMAGE_PIXELS = limit
+
+    try:
+        return attempt(FORMATS)
+    except UnidentifiedImageError:
+        import pi_heif  # slow to load, so only now
+
+        pi_heif.register_heif_opener()
+    try:
+        return attempt(("HEIF",))
+    except UnidentifiedImageError:
+        if not (source if isinstance(source, bytes) else os.stat(source).st_size):  # noqa: PTH116
+            raise InputError("the file is empty") from None
+        raise InputError("not a PNG, JPEG, HEIC, AVIF, WebP, GIF, BMP or TIFF picture") from None
+
+
+def _from_array(data: Any) -> Image.Image:
+    array = np.asarray(data.detach().cpu() if hasattr(data, "detach") else data)
+    if array.ndim == 3 and array.shape[2] > 4 >= array.shape[0]:  # torch puts channels first
+        array = array.transpose(1, 2, 0)
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)
+    if not is_picture or array.size == 0 or array.dtype.kind not in "buif":
+        raise InputError(
+            "a picture must be numbers of shape (height, width) or (height, width, channels), "
+            f"not {array.dtype.name} of shape {array.shape}"
+        )
+    return Image.fromarray(_as_bytes(array))
+
+
+def _as_bytes(values: np.ndarray) -> np.ndarray:
+    """16-bit and float values have no agreed white, so their brightest is taken for it."""
+    if values.dtype == np.uint8:
+        return values
+    values = values.astype(np.float32)
+    darkest, brightest = min(0, values.min()), values.max()
+    if not np.isfinite(darkest + brightest):
+        raise InputError("the picture contains NaN or infinity")
+    return ((values - darkest) * (255 / ((brightest - darkest) or 1)) + 0.5).astype(np.uint8)
+
+
+def _shrink_factor(size: tuple[int, int]) -> int:
+    return math.ceil(math.sqrt(size[0] * size[1] / WORKING_PIXELS) - 0.2) or 1
+
+
+def _shrink(image: Image.Image, full_size: tuple[int, int], region: Box | None) -> Decoded:
+    width, height = full_size
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InputError(f"the picture has {width * height:,} pixels; the limit is {MAX_PIXELS:,}")
+    size_as_opened = image.size
+    image.load()
+    if image.size != size_as_opened:  # some decoders turn the picture themselves
+        width, height = image.size
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    if orientation in (5, 6, 7, 8):
+        width, height = height, width
+    image = _in_plain_mode(image)
+    if region is None:
+        image = _upright(image.reduce(_shrink_factor(image.size)), orientation)
+    else:
+        left, top, right, bottom = region
+        factor = _shrink_factor((right - left, bottom - top))
+        image = _upright(image, orientation).reduce(factor, region)
+    values = np.atleast_3d(np.asarray(image, np.float32))
+    if image.has_transparency_data:
+        values = _lay_on_paper(values[..., :-1], values[..., -1:] / 255)
+    return Decoded(values, region or (0, 0, width, height))
+
+
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    if orientation == 1:
+        return image
+    image = image.copy()
+    image.info = {}
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    return ImageOps.exif_transpose(image)
+
+
+def _in_plain_mode(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # `convert` would clip them to white
+        return Image.fromarray(_as_bytes(np.asarray(image)))
+    if image.has_transparency_data:
+        mode = "RGBA"
+    else:
+        mode = "L" if image.mode in ("1", "L") else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _lay_on_paper(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """Put paper behind what is transparent: like the paper that is there, else unlike the ink."""
+    if alpha.min() == 1:
+        return colours
+    seen = colours[::2, ::2][alpha[::2, ::2, 0] > alpha.max() / 2]
+    typical = np.median(seen, axis=0) if len(seen) else np.zeros(1, np.float32)
+    rows, columns = alpha.any(axis=(1, 2)).sum(), alpha.any(axis=(0, 2)).sum()
+    is_sheet = alpha.sum() > 0.7 * rows * columns and np.ptp(seen, axis=0).max() > 40
+    paper = typical if is_sheet else np.float32(255 * (typical.mean() < 128))
+    laid: np.ndarray = (colours - paper) * alpha + paper
+    return laid

@@ -1,0 +1,84 @@
+"""What `Recognizer.read` returns: every stage and neighbour, for commands and pages to show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from digitknn.ranking import Answers
+from digitknn.references import Method, Origin, References
+
+if TYPE_CHECKING:
+    from digitknn.preprocessing import Box, Page
+
+
+class Neighbor(NamedTuple):
+    origin: Origin
+    index: int  # type: ignore[assignment]  # among the references of that origin
+    label: int
+    distance: int  # squared, between the method's vectors
+    weight: float
+
+
+@dataclass(frozen=True)
+class Digit:
+    digit: int
+    share: float
+    unsure: bool
+    close_call: bool
+    neighbors: list[Neighbor]
+    image: np.ndarray  # the 28×28 bytes that were searched
+    neighbor_images: np.ndarray  # (k, 28, 28)
+    box: "Box | None" = None
+    row: int = 0
+
+    @property
+    def votes(self) -> dict[int, float]:
+        """Each label's share of the vote, the largest first."""
+        whole = sum(neighbor.weight for neighbor in self.neighbors)
+        shares: dict[int, float] = {}
+        for neighbor in self.neighbors:
+            shares[neighbor.label] = shares.get(neighbor.label, 0) + neighbor.weight / whole
+        return dict(sorted(shares.items(), key=lambda item: (item[0] != self.digit, -item[1])))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "digit": self.digit,
+            "share": self.share,
+            "unsure": self.unsure,
+            "close_call": self.close_call,
+            "box": self.box,
+            "neighbors": [neighbor._asdict() for neighbor in self.neighbors],
+        }
+
+
+@dataclass(frozen=True)
+class Reading:
+    method: Method
+    digits: list[Digit]  # in reading order
+    page: "Page | None" = None  # the picture and its stages; None for a prepared image
+
+    @property
+    def text(self) -> str:
+        """Every digit, unsure ones too, with a newline between rows."""
+        rows: dict[int, str] = {}
+        for digit in self.digits:
+            rows[digit.row] = rows.get(digit.row, "") + str(digit.digit)
+        return "\n".join(rows.values())
+
+    def to_json(self) -> dict[str, Any]:
+        digits = [digit.to_json() for digit in self.digits]
+        return {"method": self.method, "text": self.text, "digits": digits}
+
+
+def digits_of(answers: Answers, images: np.ndarray, references: References) -> Iterator[Digit]:
+    """The answers as plain Python values, one image at a time."""
+    pictures = references.images(answers.neighbors).cpu().numpy()
+    rows = zip(images, pictures, *(column.tolist() for column in answers), strict=True)
+    for image, neighbor_images, label, share, unsure, _, close_call, *columns in rows:
+        neighbors = [
+            Neighbor(*references.locate(number), *rest)
+            for number, *rest in zip(*columns, strict=True)
+        ]
+        yield Digit(label, share, unsure, close_call, neighbors, image, neighbor_images)

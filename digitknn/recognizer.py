@@ -1,0 +1,156 @@
+"""`Recognizer` joins preprocessing, features, search and the vote."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from digitknn.datasets.digits import Digits, as_digits, as_images
+from digitknn.datasets.mnist import load_split
+from digitknn.devices import DeviceLike, resolve_device
+from digitknn.ranking import Answers, Ranking, rank, search_depth
+from digitknn.readings import Digit, Reading, digits_of
+from digitknn.references import Method, Origin, References, ReferenceSet, vectors_of
+from digitknn.search.index import check_k
+from digitknn.voting import Ties, check_choice
+
+if TYPE_CHECKING:
+    from digitknn.preprocessing import Page, Picture
+
+IMAGES_PER_BATCH = {"cpu": 10_000, "cuda": 60_000}
+READINGS_PER_BATCH = 1000
+
+
+class Recognizer:
+    """Reads digits by letting their k nearest references vote.
+
+    Args:
+        method: "shape" compares edge directions and weighs the vote; "pixels" is the plain
+            majority of the nearest pixel vectors.
+        ties: a tied vote goes to the class with the "nearest" member, or the "lowest" label.
+        references: images and labels to use instead of MNIST's training set.
+        examples: a folder of taught pictures, as LABEL/FILE.
+        device, backend: as for `Index`.
+    """
+
+    def __init__(
+        self,
+        method: Method = "shape",
+        k: int = 20,
+        ties: Ties = "nearest",
+        device: DeviceLike = "auto",
+        references: Digits | tuple[Any, Any] | None = None,
+        examples: str | os.PathLike[str] | None = None,
+        backend: str = "auto",
+    ) -> None:
+        check_choice("method", method, Method)
+        check_choice("ties", ties, Ties)
+        self.method, self.k, self.ties = method, k, ties
+        self.device, self._backend = resolve_device(device), backend
+        self._uses_mnist = references is None
+        digits = load_split("train") if references is None else as_digits(*references)
+        check_k(k, len(digits.labels))
+        self.train = self._reference_set("train", digits)
+        self._taught: list[ReferenceSet] = []
+        if examples is not None:
+            from digitknn.examples import Examples
+
+            self.use_examples(Examples(Path(examples), must_exist=True).digits())
+
+    @property
+    def backend(self) -> str:
+        """The back end that served the latest search."""
+        return self.train.index.backend
+
+    def use_examples(self, examples: Digits) -> None:
+        """Replace the taught examples. Searches that are under way keep the old ones."""
+        self._taught = [self._reference_set("taught", examples)] if len(examples.labels) else []
+
+    def predict(self, images: Any) -> Tensor:
+        """Labels (n,) of one or many prepared 28×28 images, on the images' device."""
+        images = as_images(images)
+        labels = [ranking.answer(self.k, self.ties).labels for ranking in self.rankings(images)]
+        return torch.cat(labels).to(images.device)
+
+    def answer(self, images: Any) -> Answers:
+        """Like `predict`, with each label's share of the vote, its neighbours and `unsure`."""
+        images = as_images(images)
+        parts = [ranking.answer(self.k, self.ties) for ranking in self.rankings(images)]
+        return Answers(*(torch.cat(column).to(images.device) for column in zip(*parts, strict=True)))
+
+    def rankings(self, images: Any = None) -> Iterator[Ranking]:
+        """Candidates for `images`, a batch at a time. Without images: leave-one-out."""
+        size = IMAGES_PER_BATCH[self.device.type]
+        if images is not None:
+            references = self._references(drawn=False)
+            for batch in as_images(images).split(size):
+                yield self._rank(batch, references, self.k)
+            return
+        check_k(self.k, len(self.train) - 1)
+        depth = search_depth(self.method, self.k, len(self.train) - 1)
+        for start in range(0, len(self.train), size):
+            rows = slice(start, start + size)
+            found = self.train.index.search_self(depth, rows)
+            yield rank(self.method, References([self.train]), self.train.images[rows], found)
+
+    def read(
+        self, picture: "Picture", single: bool = False, normalize: bool = True, k: int | None = None
+    ) -> Reading:
+        """The digits in any picture: a path, a file's bytes, a PIL image or an array.
+
+        `single` says that it holds one digit. `normalize=False` only shrinks the whole picture,
+        to show why scaling and centring matter. `k` replaces the recognizer's for this call.
+        """
+        from digitknn.preprocessing import find_digits
+
+        return self.read_pages([find_digits(picture, single, normalize)], k)[0]
+
+    def read_pages(self, pages: Sequence["Page"], k: int | None = None) -> list[Reading]:
+        """The second half of `read`, for many results of `find_digits` at once."""
+        images = np.stack([glyph.image for page in pages for glyph in page.glyphs])
+        digits = self._digits(torch.from_numpy(images), self._references(drawn=True), k)
+        return [
+            Reading(
+                self.method,
+                [dataclasses.replace(next(digits), box=g.box, row=g.row) for g in page.glyphs],
+                page,
+            )
+            for page in pages
+        ]
+
+    def read_prepared(self, images: Any) -> Iterator[Reading]:
+        """One reading for each prepared 28×28 image. The answers are those of `predict`."""
+        for digit in self._digits(as_images(images).cpu(), self._references(drawn=False)):
+            yield Reading(self.method, [digit])
+
+    def _digits(self, images: Tensor, references: References, k: int | None = None) -> Iterator[Digit]:
+        k = self.k if k is None else k
+        check_k(k, references.size)
+        for batch in images.split(READINGS_PER_BATCH):
+            answers = self._rank(batch, references, k).answer(k, self.ties)
+            yield from digits_of(answers, batch.numpy(), references)
+
+    def _rank(self, images: Tensor, references: References, k: int) -> Ranking:
+        images = images.to(self.device)
+        depth = search_depth(self.method, k, references.size)
+        found = references.search(vectors_of(images, self.method), depth)
+        return rank(self.method, references, images, found)
+
+    def _references(self, drawn: bool) -> References:
+        extra = [self._drawn] if drawn and self._uses_mnist else []
+        return References([self.train, *self._taught, *extra])
+
+    @functools.cached_property
+    def _drawn(self) -> ReferenceSet:
+        from digitknn.datasets.drawn import load_drawn
+
+        return self._reference_set("drawn", load_drawn())
+
+    def _reference_set(self, origin: Origin, digits: Digits) -> ReferenceSet:
+        return ReferenceSet(origin, digits, self.method, self.device, self._backend)

@@ -1,0 +1,10 @@
+"""The shape method's features and matching, batched on any device. See docs/shape.md.
+
+Sums are taken over whole numbers or in float64, so that neither the size of a batch nor TF32
+changes an image's result.
+"""
+
+from digitknn.shape.features import N_FEATURES, shape_features
+from digitknn.shape.matching import second_look
+
+__all__ = ["N_FEATURES", "second_look", "shape_features"]
