@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from digitknn.benchmark import run_benchmark as run_benchmark
+    from digitknn.benchmark.run import run_benchmark as run_benchmark
     from digitknn.datasets import Digits as Digits
     from digitknn.datasets import load_mnist as load_mnist
     from digitknn.errors import InputError as InputError
@@ -24,7 +24,7 @@ _HOMES = {
     "Recognizer": "recognizer",
     "load_mnist": "datasets",
     "preprocess": "preprocessing",
-    "run_benchmark": "benchmark",
+    "run_benchmark": "benchmark.run",
 }
 __all__ = list(_HOMES)
 

@@ -42,7 +42,7 @@ def describe_device(device: torch.device) -> str:
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     model = next(models, platform.processor() or platform.machine())
     instructions = torch.backends.cpu.get_cpu_capability()
-    return f"{model} ({instructions}, {torch.get_num_threads()} threads)"
+    return f"{model} ({instructions})"
 
 
 def synchronize(device: torch.device) -> None:

@@ -14,7 +14,7 @@ from digitknn.voting import Ties, vote, weigh
 CANDIDATES = 40
 FIRST_VOTERS = 20
 CLOSE_CALL_SHARE = 0.98
-UNSURE_SHARE = {"shape": 0.9, "pixels": 0.5}
+UNSURE_SHARE = {"shape": 0.95, "pixels": 0.5}
 UNSURE_DISTANCE = {"shape": 170_000, "pixels": 3_000_000}
 
 
@@ -36,22 +36,31 @@ class Ranking(NamedTuple):
     """Each image's candidates, best first. Any k up to their number can vote."""
 
     method: Method
-    n_classes: int
+    references: References
+    images: Tensor
     numbers: Tensor
     labels: Tensor
     distances: Tensor
     scores: Tensor  # what the order and the weights come from
     close_call: Tensor
 
+    def only(self, rows: Tensor) -> "Ranking":
+        return Ranking(self.method, self.references, *(column[rows] for column in self[2:]))
+
     def answer(self, k: int, ties: Ties) -> Answers:
         weights = weigh(self.scores[:, :k], "margin" if self.method == "shape" else "uniform")
         labels = self.labels[:, :k]
-        winners, shares, tied = vote(labels, weights, self.n_classes, ties)
+        winners, shares, tied = vote(labels, weights, self.references.n_classes, ties)
         share = shares.amax(dim=1)
         far = self.distances.amin(dim=1) > UNSURE_DISTANCE[self.method]
         unsure = far | (share <= UNSURE_SHARE[self.method])
         neighbors = self.numbers[:, :k], labels, self.distances[:, :k], weights
         return Answers(winners, share, unsure, tied, self.close_call, *neighbors)
+
+
+def is_poor_match(method: Method, nearest: int) -> bool:
+    """Whether a mark is unlike enough to any digit that it may be several."""
+    return nearest > 0.75 * UNSURE_DISTANCE[method]
 
 
 def search_depth(method: Method, k: int, available: int) -> int:
@@ -70,10 +79,12 @@ def rank(method: Method, references: References, images: Tensor, found: Neighbor
         rows = close_call.nonzero()[:, 0]
         for start in range(0, len(rows), 256):
             where = rows[start : start + 256], slice(CANDIDATES)
-            scores[where], order = _rank_again(references, images[where[0]], distances[where], numbers[where], scores[where])
+            scores[where], order = _rank_again(
+                references, images[where[0]], distances[where], numbers[where], scores[where]
+            )
             for column in (numbers, labels, distances):
                 column[where] = column[where].gather(1, order)
-    return Ranking(method, n_classes, numbers, labels, distances, scores, close_call)
+    return Ranking(method, references, images, numbers, labels, distances, scores, close_call)
 
 
 def _rank_again(

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from digitknn.ranking import Answers
-from digitknn.references import Method, Origin, References
+from digitknn.ranking import Answers, Ranking
+from digitknn.references import Method, Origin
 
 if TYPE_CHECKING:
     from digitknn.preprocessing import Box, Page
+
+CUT_GAIN = 0.7
 
 
 class Neighbor(NamedTuple):
@@ -32,6 +34,10 @@ class Digit:
     neighbor_images: np.ndarray  # (k, 28, 28)
     box: "Box | None" = None
     row: int = 0
+
+    @property
+    def nearest(self) -> int:
+        return min(neighbor.distance for neighbor in self.neighbors)
 
     @property
     def votes(self) -> dict[int, float]:
@@ -72,8 +78,22 @@ class Reading:
         return {"method": self.method, "text": self.text, "digits": digits}
 
 
-def digits_of(answers: Answers, images: np.ndarray, references: References) -> Iterator[Digit]:
+def best_reading(whole: Digit, cuts: list[list[Digit]]) -> list[Digit]:
+    """`whole`, unless it can be cut into digits that are all sure and match much better."""
+
+    def mismatch(digits: list[Digit]) -> float:
+        # Any straight sliver passes for a 1, so its good match says little.
+        return max(digit.nearest * (2 if digit.digit == 1 else 1) for digit in digits)
+
+    sure = [cut for cut in cuts if not any(digit.unsure for digit in cut)]
+    sure = [cut for cut in sure if any(digit.digit != 1 for digit in cut)]
+    best = min(sure, key=mismatch, default=None)
+    return best if best and mismatch(best) < CUT_GAIN * whole.nearest else [whole]
+
+
+def digits_of(ranking: Ranking, answers: Answers) -> Iterator[Digit]:
     """The answers as plain Python values, one image at a time."""
+    references, images = ranking.references, ranking.images.cpu().numpy()
     pictures = references.images(answers.neighbors).cpu().numpy()
     rows = zip(images, pictures, *(column.tolist() for column in answers), strict=True)
     for image, neighbor_images, label, share, unsure, _, close_call, *columns in rows:

@@ -1,9 +1,9 @@
 """`Recognizer` joins preprocessing, features, search and the vote."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,14 +14,15 @@ from torch import Tensor
 from digitknn.datasets.digits import Digits, as_digits, as_images
 from digitknn.datasets.mnist import load_split
 from digitknn.devices import DeviceLike, resolve_device
-from digitknn.ranking import Answers, Ranking, rank, search_depth
-from digitknn.readings import Digit, Reading, digits_of
+from digitknn.errors import check_choice
+from digitknn.ranking import Answers, Ranking, is_poor_match, rank, search_depth
+from digitknn.readings import Digit, Reading, best_reading, digits_of
 from digitknn.references import Method, Origin, References, ReferenceSet, vectors_of
 from digitknn.search.index import check_k
-from digitknn.voting import Ties, check_choice
+from digitknn.voting import Ties
 
 if TYPE_CHECKING:
-    from digitknn.preprocessing import Page, Picture
+    from digitknn.preprocessing import Glyph, Page, Picture
 
 IMAGES_PER_BATCH = {"cpu": 10_000, "cuda": 60_000}
 READINGS_PER_BATCH = 1000
@@ -59,14 +60,18 @@ class Recognizer:
         self.train = self._reference_set("train", digits)
         self._taught: list[ReferenceSet] = []
         if examples is not None:
-            from digitknn.examples import Examples
+            from digitknn.examples import load_examples
 
-            self.use_examples(Examples(Path(examples), must_exist=True).digits())
+            self.use_examples(load_examples(Path(examples)))
 
     @property
     def backend(self) -> str:
         """The back end that served the latest search."""
         return self.train.index.backend
+
+    def prepare(self, n_images: int = 1_000_000) -> None:
+        """Do now the set-up that so many images will repay, instead of while they wait."""
+        self.train.index.prepare(n_images, search_depth(self.method, self.k, len(self.train)))
 
     def use_examples(self, examples: Digits) -> None:
         """Replace the taught examples. Searches that are under way keep the old ones."""
@@ -82,13 +87,18 @@ class Recognizer:
         """Like `predict`, with each label's share of the vote, its neighbours and `unsure`."""
         images = as_images(images)
         parts = [ranking.answer(self.k, self.ties) for ranking in self.rankings(images)]
-        return Answers(*(torch.cat(column).to(images.device) for column in zip(*parts, strict=True)))
+        return Answers(
+            *(torch.cat(column).to(images.device) for column in zip(*parts, strict=True))
+        )
 
-    def rankings(self, images: Any = None) -> Iterator[Ranking]:
-        """Candidates for `images`, a batch at a time. Without images: leave-one-out."""
+    def rankings(self, images: Any = None, drawn: bool = False) -> Iterator[Ranking]:
+        """Candidates for `images`, a batch at a time. Without images: leave-one-out.
+
+        `drawn` adds the drawn references, as `read` does.
+        """
         size = IMAGES_PER_BATCH[self.device.type]
         if images is not None:
-            references = self._references(drawn=False)
+            references = self._references(drawn)
             for batch in as_images(images).split(size):
                 yield self._rank(batch, references, self.k)
             return
@@ -113,28 +123,37 @@ class Recognizer:
 
     def read_pages(self, pages: Sequence["Page"], k: int | None = None) -> list[Reading]:
         """The second half of `read`, for many results of `find_digits` at once."""
-        images = np.stack([glyph.image for page in pages for glyph in page.glyphs])
-        digits = self._digits(torch.from_numpy(images), self._references(drawn=True), k)
-        return [
-            Reading(
-                self.method,
-                [dataclasses.replace(next(digits), box=g.box, row=g.row) for g in page.glyphs],
-                page,
-            )
-            for page in pages
-        ]
+        references = self._references(drawn=True)
+
+        def read_glyphs(groups: Sequence[Sequence["Glyph"]]) -> list[list[Digit]]:
+            images = torch.from_numpy(np.stack([g.image for group in groups for g in group]))
+            digits = self._digits(images, references, k)
+            return [
+                [replace(next(digits), box=g.box, row=g.row) for g in group] for group in groups
+            ]
+
+        readings = []
+        for page, wholes in zip(pages, read_glyphs([page.glyphs for page in pages]), strict=True):
+            digits: list[Digit] = []
+            for glyph, whole in zip(page.glyphs, wholes, strict=True):
+                cuts = page.cuts_of(glyph) if is_poor_match(self.method, whole.nearest) else []
+                digits += best_reading(whole, read_glyphs(cuts) if cuts else [])
+            readings.append(Reading(self.method, digits, page))
+        return readings
 
     def read_prepared(self, images: Any) -> Iterator[Reading]:
         """One reading for each prepared 28×28 image. The answers are those of `predict`."""
         for digit in self._digits(as_images(images).cpu(), self._references(drawn=False)):
             yield Reading(self.method, [digit])
 
-    def _digits(self, images: Tensor, references: References, k: int | None = None) -> Iterator[Digit]:
+    def _digits(
+        self, images: Tensor, references: References, k: int | None = None
+    ) -> Iterator[Digit]:
         k = self.k if k is None else k
         check_k(k, references.size)
         for batch in images.split(READINGS_PER_BATCH):
-            answers = self._rank(batch, references, k).answer(k, self.ties)
-            yield from digits_of(answers, batch.numpy(), references)
+            ranking = self._rank(batch, references, k)
+            yield from digits_of(ranking, ranking.answer(k, self.ties))
 
     def _rank(self, images: Tensor, references: References, k: int) -> Ranking:
         images = images.to(self.device)

@@ -37,7 +37,8 @@ class ReferenceSet:
         self.labels = digits.labels.to(device, copy=True)
         self.n_classes = int(digits.labels.max()) + 1
         images = digits.images.to(device, copy=method == "shape")
-        if method == "shape" and len(images) >= MIN_CACHED_IMAGES and device.type == "cpu":
+        worth_caching = len(images) >= MIN_CACHED_IMAGES and origin != "taught"
+        if method == "shape" and worth_caching and device.type == "cpu":
             vectors = _cached_features(origin, images)
         else:
             vectors = vectors_of(images, method)
@@ -50,7 +51,9 @@ class ReferenceSet:
 
 def _cached_features(origin: Origin, images: Tensor) -> Tensor:
     # The source code holds every parameter, so no version number can be forgotten.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(shape.__file__).parent.glob("*.py")))
+    sources = b"".join(
+        path.read_bytes() for path in sorted(Path(shape.__file__).parent.glob("*.py"))
+    )
     data = zlib.crc32(images.contiguous().numpy().data)
     key = f"{len(images)}-{data:08x}-{zlib.crc32(sources):08x}"
     features = cached(f"shape-{origin}", key, lambda: shape.shape_features(images).numpy())

@@ -1,11 +1,9 @@
 """Weights and ties, written once for the recognizer and the estimators."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
-
-from digitknn.errors import InputError
 
 Weights = Literal["uniform", "distance", "margin"]
 Ties = Literal["nearest", "lowest"]
@@ -15,12 +13,6 @@ class Vote(NamedTuple):
     winners: Tensor  # (n_queries,)
     shares: Tensor  # (n_queries, n_classes); each row sums to 1
     tied: Tensor  # (n_queries,) whether the tie rule decided
-
-
-def check_choice(name: str, value: object, choices: object) -> None:
-    """Raise unless `value` is one of the Literal type `choices`."""
-    if not isinstance(value, str) or value not in get_args(choices):
-        raise InputError(f"{name} must be {' or '.join(get_args(choices))}, not {value!r}")
 
 
 def weigh(distances: Tensor, weights: Weights, p: float = 2) -> Tensor:

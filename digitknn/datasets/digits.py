@@ -23,7 +23,9 @@ class Digits(NamedTuple):
 def as_digits(images: Any, labels: Any) -> Digits:
     images, labels = as_images(images), as_tensor(labels, "labels")
     if labels.shape != (len(images),):
-        raise InputError(f"there are {len(images)} images, but labels of shape {tuple(labels.shape)}")
+        raise InputError(
+            f"there are {len(images)} images, but labels of shape {tuple(labels.shape)}"
+        )
     whole = labels.long()
     if ((whole != labels) | (whole < 0) | (whole > MAX_LABEL)).any():
         raise InputError(f"labels must be whole numbers from 0 to {MAX_LABEL}")
@@ -57,4 +59,9 @@ def as_images(data: Any) -> Tensor:
         raise InputError(f"images have values up to {peaks.max().item():g}: give 0..1 or 0..255")
     if not images.is_floating_point():
         return images.byte()
-    return (images.float() * torch.where(peaks <= FRACTION_PEAK, 255, 1)).round_().clamp_(max=255).byte()
+    return (
+        (images.float() * torch.where(peaks <= FRACTION_PEAK, 255, 1))
+        .round_()
+        .clamp_(max=255)
+        .byte()
+    )

@@ -17,6 +17,7 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 MAX_PIXELS = 250_000_000  # phones go up to 200 million
 WORKING_PIXELS = 600_000
+CLOSE_UP_PIXELS = 5_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
 _OPENING = threading.Lock()
 
@@ -27,7 +28,7 @@ class Decoded(NamedTuple):
 
 
 def decode(picture: Picture, region: Box | None = None) -> Decoded:
-    """The whole picture or a region of it, shrunk to about WORKING_PIXELS if it is larger."""
+    """The whole picture or a close-up of a region, shrunk if it is larger than is useful."""
     try:
         if isinstance(picture, Image.Image):
             return _shrink(picture, picture.size, region)
@@ -53,7 +54,9 @@ def _open(source: str | os.PathLike[str] | bytes) -> Image.Image:
         with _OPENING, warnings.catch_warnings(action="ignore"):
             limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
             try:
-                return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats)
+                return Image.open(
+                    io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats
+                )
             finally:
                 Image.MAX_IMAGE_PIXELS = limit
 
@@ -97,8 +100,8 @@ def _as_bytes(values: np.ndarray) -> np.ndarray:
     return ((values - darkest) * (255 / ((brightest - darkest) or 1)) + 0.5).astype(np.uint8)
 
 
-def _shrink_factor(size: tuple[int, int]) -> int:
-    return math.ceil(math.sqrt(size[0] * size[1] / WORKING_PIXELS) - 0.2) or 1
+def _shrink_factor(size: tuple[int, int], pixels: int = WORKING_PIXELS) -> int:
+    return math.ceil(math.sqrt(size[0] * size[1] / pixels) - 0.2) or 1
 
 
 def _shrink(image: Image.Image, full_size: tuple[int, int], region: Box | None) -> Decoded:
@@ -117,7 +120,7 @@ def _shrink(image: Image.Image, full_size: tuple[int, int], region: Box | None) 
         image = _upright(image.reduce(_shrink_factor(image.size)), orientation)
     else:
         left, top, right, bottom = region
-        factor = _shrink_factor((right - left, bottom - top))
+        factor = _shrink_factor((right - left, bottom - top), CLOSE_UP_PIXELS)
         image = _upright(image, orientation).reduce(factor, region)
     values = np.atleast_3d(np.asarray(image, np.float32))
     if image.has_transparency_data:

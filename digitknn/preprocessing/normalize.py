@@ -4,13 +4,13 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from digitknn.preprocessing.ink import resized
+from digitknn.preprocessing.paper import resized
 from digitknn.preprocessing.strokes import Piece, stroke_width
 
 SIDE, BOX = 28, 20
 PEN = 0.115  # of a digit's size; thinner strokes are thickened to it
 WORKING_SIZE = 80
-LO,HI=0.25,0.75
+PAPER, FULL_INK = 0.3, 0.85  # of the strongest ink nearby; between them lies a stroke's soft edge
 
 
 def even_strokes(ink: np.ndarray, digit: Piece) -> np.ndarray:
@@ -19,23 +19,28 @@ def even_strokes(ink: np.ndarray, digit: Piece) -> np.ndarray:
     top, left = digit.top - 1, digit.left - 1
     crop = ink[max(top, 0) : digit.bottom + 1, max(left, 0) : digit.right + 1]
     before = int(top < 0), int(left < 0)
-    padding = [(b, whole - part - b) for b, whole, part in zip(before, own.shape, crop.shape, strict=True)]
+    padding = [
+        (b, whole - part - b) for b, whole, part in zip(before, own.shape, crop.shape, strict=True)
+    ]
     crop = np.pad(crop, padding) * own
 
     zoom = WORKING_SIZE / max(crop.shape)
     if zoom < 0.5:  # a hairline must not fade away
         crop = ndimage.maximum_filter(crop, max(1, int(1 / zoom - stroke_width(digit.mask) + 1)))
     height, width = (max(1, round(side * zoom)) for side in crop.shape)
-    crop = resized(crop, height, width, Image.Resampling.BICUBIC)
+    crop = resized(crop, (height, width), Image.Resampling.BICUBIC)
     # Where the pen pressed lightly, the ink is judged by the ink around it.
     nearby = ndimage.uniform_filter(ndimage.maximum_filter(crop, 11), 7)
-    even = np.clip((crop / np.maximum(nearby, 0.5 * crop.max()) - LO) / (HI - LO), 0, 1)
+    relative = crop / np.maximum(nearby, 0.5 * crop.max())
+    even = np.clip((relative - PAPER) / (FULL_INK - PAPER), 0, 1)
 
     missing = PEN * WORKING_SIZE - stroke_width(even > 0.5)
     if missing <= 0:
         return even
     even = np.pad(even, int(missing))
-    thickened: np.ndarray = np.clip(missing / 2 + 1 - ndimage.distance_transform_edt(even <= 0.5), 0, 1)
+    thickened: np.ndarray = np.clip(
+        missing / 2 + 1 - ndimage.distance_transform_edt(even <= 0.5), 0, 1
+    )
     return np.maximum(even, thickened)
 
 
@@ -62,5 +67,5 @@ def _overlaps(length: int, cell: float) -> np.ndarray:
 
 def only_shrink(ink: np.ndarray) -> np.ndarray:
     """The whole picture squeezed to 28×28, as a naive recognizer would have it."""
-    small = resized(ink, SIDE, SIDE, Image.Resampling.BOX)
+    small = resized(ink, (SIDE, SIDE), Image.Resampling.BOX)
     return (small.clip(0, 1) * 255).round().astype(np.uint8)

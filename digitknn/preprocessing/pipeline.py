@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from digitknn.errors import InputError
-from digitknn.preprocessing.decode import Box, Decoded, Picture, decode
-from digitknn.preprocessing.ink import dark_on_light
+from digitknn.preprocessing.decode import Box, Picture, decode
 from digitknn.preprocessing.normalize import even_strokes, only_shrink, scale_and_centre
-from digitknn.preprocessing.segment import group_digits, join
+from digitknn.preprocessing.paper import dark_on_light
+from digitknn.preprocessing.segment import group_digits, join, ways_to_cut
 from digitknn.preprocessing.strokes import Piece, find_strokes
 
 SHARP_HEIGHT = 24  # pixels; digits that shrinking made smaller are looked at again, closer
@@ -24,8 +24,8 @@ class Glyph(NamedTuple):
 
     box: Box  # in the upright picture
     row: int
-    strokes: np.ndarray  # its ink alone, evened out, from 0 to 1
     image: np.ndarray  # uint8 (28, 28)
+    cuttable: Piece | None  # its ink, if that may still turn out to be several digits
 
 
 class Page(NamedTuple):
@@ -36,6 +36,22 @@ class Page(NamedTuple):
     region: Box  # the part of the upright picture that those two show
     glyphs: list[Glyph]
 
+    def box_of(self, piece: Piece, margin: int = 0) -> Box:
+        left, top, right, bottom = self.region
+        height, width = self.ink.shape
+        x = np.interp([piece.left - margin, piece.right + margin], [0, width], [left, right])
+        y = np.interp([piece.top - margin, piece.bottom + margin], [0, height], [top, bottom])
+        return round(x[0]), round(y[0]), round(x[1]), round(y[1])
+
+    def glyph_of(self, piece: Piece, row: int, cuttable: bool) -> Glyph:
+        image = scale_and_centre(even_strokes(self.ink, piece))
+        return Glyph(self.box_of(piece), row, image, piece if cuttable else None)
+
+    def cuts_of(self, glyph: Glyph) -> list[list[Glyph]]:
+        """Other readings of `glyph`, as digits that touch. Only a recognizer can judge them."""
+        ways = ways_to_cut(glyph.cuttable, len(self.glyphs) == 1) if glyph.cuttable else ()
+        return [[self.glyph_of(part, glyph.row, cuttable=False) for part in way] for way in ways]
+
 
 def preprocess(picture: Picture) -> np.ndarray:
     """Any picture of one digit -> uint8 (28, 28), scaled and centred as MNIST was."""
@@ -43,36 +59,29 @@ def preprocess(picture: Picture) -> np.ndarray:
 
 
 def find_digits(picture: Picture, single: bool = False, normalize: bool = True) -> Page:
-    decoded = decode(picture)
-    ink, pieces = find_strokes(dark_on_light(decoded.values))
-    rows = group_digits(pieces, ink.shape, single)
-    if normalize and (region := _worth_a_closer_look(decoded, rows, pieces)):
-        decoded = decode(picture, region)
-        ink, pieces = find_strokes(dark_on_light(decoded.values))
-        rows = group_digits(pieces, ink.shape, single)
+    page, pieces, rows = _look(picture, None, single)
+    marks = [digit for row in rows for digit in row] or pieces[:1]
+    if normalize and (region := _worth_a_closer_look(page, marks)):
+        page, _, rows = _look(picture, region, single)
     if not rows:
         raise NoDigitFound
-    if normalize:
-        found = [(n, d, even_strokes(ink, d)) for n, row in enumerate(rows) for d in row]
-        glyphs = [Glyph(_box(decoded, d), n, s, scale_and_centre(s)) for n, d, s in found]
-    else:
-        glyphs = [Glyph(decoded.region, 0, ink.clip(0, 1), only_shrink(ink))]
-    return Page(decoded.values.astype(np.uint8), ink, decoded.region, glyphs)
+    if not normalize:
+        return page._replace(glyphs=[Glyph(page.region, 0, only_shrink(page.ink), None)])
+    glyphs = [page.glyph_of(digit, n, not single) for n, row in enumerate(rows) for digit in row]
+    return page._replace(glyphs=glyphs)
 
 
-def _box(decoded: Decoded, piece: Piece, margin: int = 0) -> Box:
-    left, top, right, bottom = decoded.region
-    height, width = decoded.values.shape[:2]
-    x = np.interp([piece.left - margin, piece.right + margin], [0, width], [left, right])
-    y = np.interp([piece.top - margin, piece.bottom + margin], [0, height], [top, bottom])
-    return round(x[0]), round(y[0]), round(x[1]), round(y[1])
+def _look(
+    picture: Picture, region: Box | None, single: bool
+) -> tuple[Page, list[Piece], list[list[Piece]]]:
+    values, region = decode(picture, region)
+    ink, pieces = find_strokes(dark_on_light(values))
+    page = Page(values.astype(np.uint8), ink, region, [])
+    return page, pieces, group_digits(pieces, ink.shape, single)
 
 
-def _worth_a_closer_look(decoded: Decoded, rows: list[list[Piece]], pieces: list[Piece]) -> Box | None:
-    marks = [digit for row in rows for digit in row] or pieces[:1]
-    was_shrunk = decoded.values.shape[1] < decoded.region[2]
+def _worth_a_closer_look(page: Page, marks: list[Piece]) -> Box | None:
+    was_shrunk = page.ink.shape[1] < page.region[2]
     if not (marks and was_shrunk) or max(mark.height for mark in marks) >= SHARP_HEIGHT:
         return None
-    writing = join(marks)
-    is_small = writing.mask.size < decoded.values[..., 0].size / 4
-    return _box(decoded, writing, margin=SHARP_HEIGHT) if is_small else None
+    return page.box_of(join(marks), margin=SHARP_HEIGHT)

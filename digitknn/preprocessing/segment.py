@@ -1,11 +1,13 @@
 """Pieces of ink -> digits, in reading order."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
 
-from digitknn.preprocessing.strokes import Piece, stroke_width
+from digitknn.preprocessing.ink import TINY
+from digitknn.preprocessing.strokes import TOUCHING, Piece, stroke_width
 
 MIN_HEIGHT = 5  # pixels
 BODY = 0.6  # of the typical height; a shorter piece is at most a part of a digit
@@ -37,6 +39,37 @@ def join(pieces: list[Piece]) -> Piece:
     return Piece(top, left, mask)
 
 
+def ways_to_cut(piece: Piece, alone: bool) -> Iterator[list[Piece]]:
+    """If a piece is wide enough to be digits that touch, the likely ways to part them."""
+    aspect = piece.width / piece.height
+    if aspect < (1.15 if alone else 0.8) or piece.height < 16:
+        return
+    thickness = piece.mask.sum(axis=0)
+    columns = np.arange(piece.width)
+    plans = [[0.3], [0.4], [0.5], [0.6], [0.7]]
+    plans += [list(np.arange(1, n) / n) for n in range(max(3, int(aspect)), int(2 * aspect) + 1)]
+    for plan in plans:
+        give = piece.width * (0.1 if len(plan) == 1 else 0.3 / len(plan))
+        drifts = (np.abs(columns - share * piece.width) / give for share in plan)
+        cuts = [int(((thickness + 1) * (1 + drift**4)).argmin()) for drift in drifts]
+        masks = (
+            piece.mask & (columns >= a) & (columns < b)
+            for a, b in pairwise([0, *cuts, piece.width])
+        )
+        parts = [_largest_part(piece, mask) for mask in masks if mask.any()]
+        if len(parts) > len(plan) and min(part.height for part in parts) >= BODY * piece.height:
+            yield parts
+
+
+def _largest_part(piece: Piece, mask: np.ndarray) -> Piece:
+    """Without the slivers that a cut takes off the next digit."""
+    labels = ndimage.label(mask, TOUCHING)[0]
+    areas = np.bincount(labels[mask])
+    mask = (areas >= 0.2 * areas.max())[labels]
+    rows, columns = ndimage.find_objects(mask.astype(np.uint8))[0]
+    return Piece(piece.top + rows.start, piece.left + columns.start, mask[rows, columns])
+
+
 def _typical_height(pieces: list[Piece]) -> float:
     """Weighed by size, so that a crowd of specks does not set it."""
     heights = np.array([piece.height for piece in pieces])
@@ -50,6 +83,8 @@ def _join_once(pieces: list[Piece], shape: tuple[int, ...]) -> list[Piece]:
         return pieces
     height = _typical_height(pieces)
     is_text = sum(BODY * height <= piece.height for piece in pieces) >= 5 and height >= 12
+    if len(pieces) <= 3:  # perhaps the flat halves of one broken digit
+        height = max(height, min(1.5 * height, max(piece.width for piece in pieces)))
     pieces = sorted(pieces, key=lambda piece: (-piece.height, -piece.area))
     groups = {number: [piece] for number, piece in enumerate(pieces)}
     owners = list(range(len(pieces)))
@@ -106,8 +141,9 @@ def _gap(a: Piece, b: Piece) -> float:
 
 
 def _could_be_digit(piece: Piece, shape: tuple[int, ...]) -> bool:
-    is_dot = piece.area > 0.65 * max(piece.mask.shape) ** 2 and piece.height < 0.25 * min(shape)
-    return piece.height >= MIN_HEIGHT and piece.width < 6 * piece.height and not is_dot
+    is_small = piece.height < max(0.1 * min(shape), 14 if min(shape) > TINY else 0)
+    is_speck = is_small and max(piece.mask.shape) < 3.7 * stroke_width(piece.mask)
+    return piece.height >= MIN_HEIGHT and piece.width < 6 * piece.height and not is_speck
 
 
 def _prominence(digit: Piece, shape: tuple[int, ...]) -> float:
@@ -125,7 +161,12 @@ def _without_scraps(digits: list[Piece], shape: tuple[int, ...]) -> list[Piece]:
         if digit is main or not digit.borders_touched(shape):
             return False
         if not main.borders_touched(shape) and len(digits) <= 3:
-            return digit.height < 0.8 * main.height or digit.area < 0.6 * main.area or digit.top == 0 or digit.bottom == shape[0]
+            return (
+                digit.height < 0.8 * main.height
+                or digit.area < 0.6 * main.area
+                or digit.top == 0
+                or digit.bottom == shape[0]
+            )
         return digit.height < 0.7 * main.height
 
     return [digit for digit in digits if not is_scrap(digit)]

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from digitknn.errors import InputError
 from digitknn.preprocessing.ink import ink_level, ink_strength
-from digitknn.preprocessing.rulings import erase_lines, is_frame
+from digitknn.preprocessing.rulings import erase_lines, find_lines, is_frame
 
 FAINT, FIRM = 0.33, 0.55  # of a typical stroke: a piece is faint ink that touches firm ink
+PALE = 25  # grey levels
 MAX_PIECES = 3000
 TOUCHING = np.ones((3, 3), bool)
 
@@ -49,14 +51,15 @@ class Piece(NamedTuple):
 def stroke_width(mask: np.ndarray) -> float:
     """Twice the area over the length of the outline."""
     padded = np.pad(mask, 1)
-    steps = np.count_nonzero(padded[1:] != padded[:-1]) + np.count_nonzero(padded[:, 1:] != padded[:, :-1])
+    steps = np.count_nonzero(padded[1:] != padded[:-1]) + np.count_nonzero(
+        padded[:, 1:] != padded[:, :-1]
+    )
     return 2 * np.count_nonzero(mask) / max(1, steps * np.pi / 4)
 
 
 def find_strokes(grey: np.ndarray) -> tuple[np.ndarray, list[Piece]]:
     """The ink, with a typical stroke at 1 and printed lines erased, and its pieces."""
-    widest = max(grey.shape) if max(grey.shape) <= 32 else int(0.45 * min(grey.shape))
-    ink = ink_strength(grey, max(widest, 9) | 1)
+    ink = ink_strength(grey)
     pieces: list[Piece] = []
     level = ink_level(ink)
     # The strongest marks may be a frame or the desk, and hide fainter writing.
@@ -69,30 +72,40 @@ def find_strokes(grey: np.ndarray) -> tuple[np.ndarray, list[Piece]]:
         strongest, level = level, ink_level(ink)
         if level < strongest / 10:
             level = 0
-    return ink / max(level, 1), pieces
+    ink /= max(level, 1)
+    return ink, [] if level < PALE and _is_texture(ink) else pieces
+
+
+def _is_texture(ink: np.ndarray) -> bool:
+    """Pale writing has even strokes on quiet paper. The paper's own texture has neither."""
+    marked = ink > FAINT
+    paper = ink[~ndimage.maximum_filter(marked, 5)]
+    if not marked.any() or paper.size == 0:
+        return True
+    return bool(ink[marked].mean() < 0.64 or np.square(paper).mean() > 0.09**2)
 
 
 def _pieces(ink: np.ndarray, level: float) -> list[Piece]:
     labels, count = ndimage.label(ink > FAINT * level, TOUCHING)
     firm = np.bincount(labels[ink > FIRM * level], minlength=count + 1)
     windows = ndimage.find_objects(labels)
+    firmest = np.argsort(-firm, kind="stable")[: np.count_nonzero(firm)]
+    if len(firmest) > MAX_PIECES and firm[firmest[MAX_PIECES]] >= 12:  # more than dust is left
+        raise InputError(f"the picture has more than {MAX_PIECES:,} marks: crop it to the digits")
     pieces = []
-    for label in np.argsort(-firm, kind="stable")[: min(MAX_PIECES, np.count_nonzero(firm))]:
+    for label in firmest[:MAX_PIECES]:
         rows, columns = window = windows[label - 1]
         pieces.append(Piece(rows.start, columns.start, labels[window] == label))
     return pieces
 
 
 def _erase_clutter(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
-    before = ink.copy()
-    n_lines = erase_lines(ink, FAINT * level)
-    if n_lines == 1 and _is_mostly_gone(before, ink, level) and ink.shape[0] > 1.5 * ink.shape[1]:
-        ink[:], n_lines = before, 0  # a 1, tightly cropped
-    if n_lines:
+    if _erase_rulings(ink, level, pieces):
         return True
     erased = False
     for piece in pieces[:50]:
-        if is_frame(piece.mask) and erase_lines(ink[piece.window], FAINT * level):
+        if is_frame(piece.mask) and (lines := find_lines(piece.mask)):
+            erase_lines(ink[piece.window], lines)
             erased = True
         elif _is_surroundings(piece, ink.shape):
             grown = np.zeros(ink.shape, bool)
@@ -102,8 +115,26 @@ def _erase_clutter(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
     return erased
 
 
-def _is_mostly_gone(before: np.ndarray, after: np.ndarray, level: float) -> bool:
-    return bool(np.count_nonzero(after > FIRM * level) < np.count_nonzero(before > FIRM * level) / 2)
+def _erase_rulings(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
+    """Erase lines across the picture, unless they are strokes of a tightly cropped digit."""
+    mask = ink > FAINT * level
+    lines = find_lines(mask)
+    if not lines:
+        return False
+    unruled = ink.copy()
+    erase_lines(unruled, lines)
+    rest = unruled > FAINT * level
+    main = max(pieces, key=lambda piece: piece.area)
+    if len(lines) <= 3 and main.height > 0.8 * len(ink) and main.width < 1.3 * main.height:
+        is_lone_stem = len(lines) == 1 and lines[0].upright and rest.sum() < 0.3 * mask.sum()
+        reach = min(rest.any(axis=int(line.upright)).mean() for line in lines)
+        erased = mask & ~rest
+        pen = stroke_width(erased) * ink[erased].sum() / max(1, erased.sum())
+        same_pen = not erased.any() or pen > 0.5 * stroke_width(rest) * level
+        if is_lone_stem or (reach > 0.4 and same_pen and main.area > 0.7 * mask.sum()):
+            return False
+    ink[:] = unruled
+    return True
 
 
 def _is_surroundings(piece: Piece, shape: tuple[int, ...]) -> bool:
@@ -114,4 +145,7 @@ def _is_surroundings(piece: Piece, shape: tuple[int, ...]) -> bool:
     whole[piece.window] = piece.mask
     contact = sum(map(np.count_nonzero, (whole[0], whole[-1], whole[:, 0], whole[:, -1])))
     outline = 2 * np.count_nonzero(piece.mask) / stroke_width(piece.mask)
-    return bool(contact > 0.25 * outline and contact > 0.1 * min(shape))
+    is_blob = outline < 12 * stroke_width(piece.mask)
+    middle = whole[tuple(slice(side // 3, -side // 3) for side in shape)]
+    clings = contact > (0.12 if is_blob else 0.25) * outline and contact > 0.05 * min(shape)
+    return bool(clings and not middle.any())

@@ -11,9 +11,9 @@ from digitknn.shape.edges import SIDE, all_gradients, edge_codes, straighten
 REACH = 2  # pixels that a patch may move
 PATCH_CELLS = 3  # a patch is 3×3 cells of 2×2 pixels
 MAP_LENGTH = 1024  # of an edge map; the squared differences in a patch then stay below 2^24
-ELASTIC_POWER = 0.6
+ELASTIC_POWER = 0.5
 CROWD = 3
-CROWD_POWER = 0.25
+CROWD_POWER = 0.3
 QUERIES_PER_STEP = {"cpu": 2, "cuda": 128}
 
 
@@ -79,4 +79,6 @@ def _isolation(features: Tensor) -> Tensor:
     norms = products.diagonal(dim1=1, dim2=2)
     between = norms[:, :, None] + norms[:, None] - 2 * products
     nearest = between.topk(min(CROWD + 1, rows.shape[1]), dim=2, largest=False).values.sum(dim=2)
-    return nearest + nearest.mean(dim=1, keepdim=True) / 4 + 1  # duplicates are not infinitely dense
+    return (
+        nearest + nearest.mean(dim=1, keepdim=True) / 4 + 1
+    )  # duplicates are not infinitely dense

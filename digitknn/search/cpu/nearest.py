@@ -32,7 +32,11 @@ def _byte_distance(queries: Array, i: int, references: Array, j: int, p: float) 
         return float(total)
     a, b = i * width, j * width
     for start in range(0, width, BYTES_PER_SUM):
-        sums, column, last = lanes.zeros(), start, min(start + BYTES_PER_SUM, width) - BYTES_PER_VECTOR
+        sums, column, last = (
+            lanes.zeros(),
+            start,
+            min(start + BYTES_PER_SUM, width) - BYTES_PER_VECTOR,
+        )
         while column < last:
             gaps = lanes.byte_differences(queries, a + column, references, b + column, 0)
             sums = lanes.multiply_add(sums, gaps, gaps)

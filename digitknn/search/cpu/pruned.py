@@ -42,7 +42,9 @@ class PrunedScan:
         # (stage, block, pair, lane): one load brings the same two values of 16 references,
         # and the first stage, where most of the work is, lies together.
         n_stages = self.sketcher.n_stages
-        blocks = torch.empty(n_stages, len(self.half_norms) // LANES, PAIRS, LANES, dtype=torch.int32)
+        blocks = torch.empty(
+            n_stages, len(self.half_norms) // LANES, PAIRS, LANES, dtype=torch.int32
+        )
         pairs = torch.from_numpy(sketches).view(torch.int32).view(-1, n_stages, PAIRS)
         for stage in range(n_stages):
             blocks[stage] = pairs[self.cells.order, stage].view(-1, LANES, PAIRS).mT
@@ -69,7 +71,9 @@ class PrunedScan:
         in_parallel(scan, len(rows), GROUP, TILE)
         return as_neighbors(distances, indices, rows)
 
-    def _scan_group(self, rows: Array, sketches: Array, norms: Array, k: int) -> tuple[Array, Array]:
+    def _scan_group(
+        self, rows: Array, sketches: Array, norms: Array, k: int
+    ) -> tuple[Array, Array]:
         first_cells = self.cells.nearest(sketches, TILE, FIRST_CELLS)
         n_tiles = len(first_cells)
         negated = np.zeros((n_tiles * TILE, sketches.shape[1]), np.int16)

@@ -61,7 +61,9 @@ class _Shard:
         positions = slots % GROUP
         dealt = positions * self.n_groups + slots // GROUP
         empty = dealt >= self.size
-        self.references = _signed(rows)[dealt.clamp(max=self.size - 1)].masked_fill_(empty[:, None], 0)
+        self.references = _signed(rows)[dealt.clamp(max=self.size - 1)].masked_fill_(
+            empty[:, None], 0
+        )
         norms = torch.cat([part.int().square().sum(dim=1) for part in self.references.split(8192)])
         keys = (norms - kernels.SCORE_SHIFT.value) * GROUP + positions
         self.blank_keys = keys.masked_fill_(empty, kernels.NO_KEY.value).int()

@@ -1,0 +1,3 @@
+from digitknn.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `digitknn` command. Each command imports what it needs, so that --help is instant."""
+
+import gc
+import io
+import logging
+import sys
+
+import typer
+
+from digitknn.cli.bench import bench
+from digitknn.cli.classify import classify
+from digitknn.cli.common import say
+from digitknn.cli.draw import draw
+from digitknn.cli.evaluate import evaluate
+from digitknn.cli.tune import tune
+from digitknn.errors import InputError, reason_for
+
+app = typer.Typer(
+    help="Read handwritten digits by exact k-nearest neighbours.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (evaluate, classify, draw, tune, bench):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name can be in no encoding at all
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing torch makes a million long-lived objects. Searching them for cycles, then and
+    # again at exit, takes a fifth of a short command's time.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="digitknn")
+    except (InputError, OSError) as error:
+        name = getattr(error, "filename", None)
+        say(f"error: {f'{name}: ' if name else ''}{reason_for(error)}")
+        sys.exit(1)
+    finally:
+        gc.freeze()

@@ -1,0 +1,38 @@
+"""`digitknn draw`"""
+
+import webbrowser
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from digitknn.cli import common
+
+
+def draw(
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8028,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    examples: Annotated[
+        Path | None,
+        Option(
+            metavar="FOLDER", help="Where taught digits are kept. By default, in your data folder."
+        ),
+    ] = None,
+    device: common.DeviceOption = "auto",
+) -> None:
+    """Draw digits in the browser, see their neighbours vote, and teach your own hand."""
+    from digitknn.examples import default_folder
+    from digitknn.web.classroom import Classroom
+    from digitknn.web.server import listen, serve
+
+    with listen(port) as listener:
+        chosen = common.choose_device(device)
+        with common.progress("Preparing"):
+            classroom = Classroom(examples or default_folder(), chosen)
+
+        def announce(url: str) -> None:
+            common.say(f"Draw at {url} (Ctrl-C stops)")
+            if browser:
+                webbrowser.open(url)
+
+        serve(classroom, listener, announce)

@@ -1,0 +1,99 @@
+"""The digits that a person has taught: a folder of LABEL/FILE pictures."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import platformdirs
+import torch
+
+from digitknn.datasets.digits import SIDE, Digits
+from digitknn.datasets.folders import label_of, visible_files
+from digitknn.errors import InputError, reason_for
+from digitknn.files import write_atomically
+from digitknn.preprocessing.prepared import load_prepared, save_prepared
+
+log = logging.getLogger(__name__)
+
+
+class Example(NamedTuple):
+    key: str  # stands for the path wherever a path must not be trusted
+    path: Path
+    label: int
+    image: np.ndarray
+
+
+def default_folder() -> Path:
+    return platformdirs.user_data_path("digitknn") / "examples"
+
+
+def load_examples(folder: Path) -> Digits:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: there is no such folder of examples")
+    return Examples(folder).digits()
+
+
+class Examples:
+    """The folder as it was at the last `refresh`. Not for use by several threads at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._seen: dict[tuple[Path, int, int], Example | str] = {}
+        self.refresh()
+
+    @property
+    def usable(self) -> list[Example]:
+        return [entry for entry in self._seen.values() if isinstance(entry, Example)]
+
+    @property
+    def skipped(self) -> list[str]:
+        return [entry for entry in self._seen.values() if isinstance(entry, str)]
+
+    def digits(self) -> Digits:
+        usable = self.usable
+        images = np.array([example.image for example in usable], np.uint8).reshape(-1, SIDE, SIDE)
+        labels = torch.tensor([example.label for example in usable], dtype=torch.int64)
+        return Digits(torch.from_numpy(images), labels)
+
+    def refresh(self) -> bool:
+        """Read the files that are new or changed, and say whether anything was."""
+        before, self._seen = self._seen, {}
+        for path in visible_files(self.folder) if self.folder.is_dir() else ():
+            try:
+                status = path.stat()
+                version = path, status.st_mtime_ns, status.st_size
+            except OSError:  # a broken link, or removed just now
+                version = path, 0, 0
+            self._seen[version] = before.get(version) or self._read(path)
+        return self._seen.keys() != before.keys()
+
+    def add(self, image: np.ndarray, label: int) -> Path:
+        """Store a prepared image. Teaching the same one again corrects its label."""
+        name = hashlib.sha256(image.tobytes()).hexdigest()[:16] + ".png"
+        path = self.folder / str(label) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with write_atomically(path) as file:
+            save_prepared(image, file)
+        for other in self.folder.glob(f"[0-9]/{name}"):
+            if other != path:
+                other.unlink()
+        return path
+
+    def remove(self, key: str) -> None:
+        paths = [example.path for example in self.usable if example.key == key]
+        if not paths:
+            raise InputError("there is no such example")
+        paths[0].unlink(missing_ok=True)
+
+    def _read(self, path: Path) -> Example | str:
+        name = path.relative_to(self.folder).as_posix()
+        try:
+            label, image = label_of(path, self.folder, largest=9), load_prepared(path)
+        except InputError as error:
+            message = f"skipped the example {name!r}: {reason_for(error)}"
+            log.warning(message)
+            return message
+        return Example(hashlib.sha256(os.fsencode(name)).hexdigest()[:16], path, label, image)

@@ -1,0 +1,30 @@
+"""A prepared 28×28 image as a plain PNG, marked so that it is not prepared a second time."""
+
+import contextlib
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, PngImagePlugin
+
+from digitknn.preprocessing.normalize import SIDE
+from digitknn.preprocessing.pipeline import preprocess
+
+MARK, VERSION = "digitknn-prepared", "1"
+
+
+def save_prepared(image: np.ndarray, file: BinaryIO) -> None:
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text(MARK, VERSION)
+    Image.fromarray(image).save(file, "PNG", pnginfo=notes)
+
+
+def load_prepared(path: Path) -> np.ndarray:
+    """A marked PNG as it is, and any other picture through `preprocess`."""
+    with (
+        contextlib.suppress(OSError, SyntaxError, ValueError),
+        PngImagePlugin.PngImageFile(path) as png,
+    ):
+        if MARK in png.info and png.size == (SIDE, SIDE) and png.mode == "L":
+            return np.array(png)
+    return preprocess(path)

@@ -1,0 +1,1 @@
+"""The page of `digitknn draw`, and the local server behind it."""
