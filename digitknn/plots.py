@@ -50,12 +50,12 @@ def decision_regions(
     if X_test is not None:
         held_out, truths = _plane(X_test), np.asarray(y_test)
         for number, label in enumerate(classes):
-            ax.scatter(*held_out[truths == label].T, s=22, **style(number))
+            _scatter(ax, held_out[truths == label], s=22, **style(number))
         right = model.predict(X_test) == truths
         rings = {"s": 110, "facecolors": "none", "edgecolors": "black"}
-        ax.scatter(*held_out[right].T, label=f"held out, right ({right.sum()})", **rings)
+        _scatter(ax, held_out[right], label=f"held out, right ({right.sum()})", **rings)
         crosses = {"s": 90, "color": "black", "marker": "x"}
-        ax.scatter(*held_out[~right].T, label=f"held out, wrong ({(~right).sum()})", **crosses)
+        _scatter(ax, held_out[~right], label=f"held out, wrong ({(~right).sum()})", **crosses)
     ax.legend(fontsize="small")
     return ax
 
@@ -78,7 +78,7 @@ def query_neighbors(
     ring *= distances[0, -1] / np.linalg.norm(ring, model.p, axis=1, keepdims=True)
     ax.plot(*(centre + ring).T, "--", color="black", linewidth=0.8, scalex=False, scaley=False)
     answer = model.predict(_like(X, centre))[0]
-    ax.scatter(*centre.T, s=160, marker="*", color="black", label=f"query: {answer}", zorder=3)
+    _scatter(ax, centre, s=160, marker="*", color="black", label=f"query: {answer}", zorder=3)
     ax.legend(fontsize="small")
     return ax
 
@@ -173,11 +173,15 @@ def _like(X: Any, points: np.ndarray) -> Any:
     return type(X)(dict(zip(X.columns, points.T, strict=True))) if hasattr(X, "columns") else points
 
 
+def _scatter(ax: Axes, points: np.ndarray, **look: Any) -> None:
+    ax.scatter(points[:, 0], points[:, 1], **look)
+
+
 def _scatter_classes(X: Any, y: Any, ax: Axes | None) -> Axes:
     points, labels = _plane(X), np.asarray(y)
     ax = ax or _new_axes()
     for number, label in enumerate(np.unique(labels)):
-        ax.scatter(*points[labels == label].T, s=22, label=str(label), **style(number))
+        _scatter(ax, points[labels == label], s=22, label=str(label), **style(number))
     if hasattr(X, "columns"):
         ax.set(xlabel=X.columns[0], ylabel=X.columns[1])
     return ax

@@ -14,7 +14,7 @@ from digitknn.voting import Ties, vote, weigh
 CANDIDATES = 40
 FIRST_VOTERS = 20
 CLOSE_CALL_SHARE = 0.98
-UNSURE_SHARE = {"shape": 0.95, "pixels": 0.5}
+UNSURE_SHARE = {"shape": 0.9, "pixels": 0.5}
 UNSURE_DISTANCE = {"shape": 170_000, "pixels": 3_000_000}
 
 

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,8 +18,9 @@ Method = Literal["shape", "pixels"]
 Origin = Literal["train", "drawn", "taught"]
 
 # With the shape method a taught example ranks as if its squared distance were this much of the
-# true one. Otherwise a few examples could not outvote a crowd of 60,000.
-TAUGHT_SCALE = 0.6
+# true one. Otherwise a few examples could not outvote a crowd of 60,000. At 0.6 they began
+# to change the answers for other people's digits.
+TAUGHT_SCALE = 0.7
 MIN_CACHED_IMAGES = 1000
 
 
@@ -106,7 +108,7 @@ class References(NamedTuple):
     @staticmethod
     def _take(tensors: Sequence[Tensor], numbers: Tensor) -> Tensor:
         taken = tensors[0][numbers.clamp(max=len(tensors[0]) - 1)]
-        for before, tensor in zip(tensors, tensors[1:], strict=False):
+        for before, tensor in pairwise(tensors):
             numbers = numbers - len(before)
             here = (numbers >= 0).view(*numbers.shape, *[1] * (tensor.ndim - 1))
             taken = torch.where(here, tensor[numbers.clamp(0, len(tensor) - 1)], taken)

@@ -14,7 +14,7 @@ from digitknn.evaluation import Evaluation, Mistake
 
 NEIGHBORS_SHOWN = 10
 STYLE = f"""
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }}
+body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: auto; padding: 1rem }}
 img {{ max-width: 100% }}
 table {{ border-collapse: collapse }}
 th, td {{ padding: .3rem .6rem; border-bottom: 1px solid #ddd; text-align: left }}

@@ -113,7 +113,9 @@ def _flashlib(references: np.ndarray, device: str) -> Searcher:
 
     convert = _to_device(device, "bfloat16")  # holds every byte exactly
     stored = convert(references)
-    return Searcher(convert, lambda queries, k: flash_knn(queries, stored, k)[1])
+    return Searcher(
+        convert, lambda queries, k: flash_knn(queries, stored, k, return_distances=False)
+    )
 
 
 def _cuml(references: np.ndarray, device: str) -> Searcher:

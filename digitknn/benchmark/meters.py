@@ -38,7 +38,7 @@ def median_seconds(runs: Iterable[float]) -> float:
 
 
 class MemoryMeter:
-    """Peak memory above that in use when the meter was made: torch's on a card, else Linux's RSS."""
+    """Peak memory above that at the meter's start: torch's on a card, else Linux's RSS."""
 
     def __init__(self, device: str) -> None:
         self.device = device

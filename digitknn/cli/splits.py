@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Option
 
-from digitknn.cli.common import progress, say
+from digitknn.cli.common import as_usage_error, progress, say
 
 if TYPE_CHECKING:
     from digitknn.datasets import Digits
@@ -28,7 +28,7 @@ class Splits(NamedTuple):
 def load_splits(dataset: str, train: Path | None, test: Path | None) -> Splits:
     from digitknn.datasets.labelled import load_labelled
     from digitknn.datasets.mnist import load_split
-    from digitknn.datasets.vision import load_dataset
+    from digitknn.datasets.vision import class_name, load_dataset
 
     skipped = []
 
@@ -36,8 +36,10 @@ def load_splits(dataset: str, train: Path | None, test: Path | None) -> Splits:
         skipped.append(path)
         say(f"skipped {path}: {reason}")
 
+    with as_usage_error():
+        name = class_name(dataset)
     default_train, default_test = (
-        (None, load_split("t10k")) if dataset == "mnist" else load_dataset(dataset)
+        (None, load_split("t10k")) if name == "MNIST" else load_dataset(name)
     )
     with progress("Loading"):
         references = load_labelled(train, skip) if train else default_train

@@ -140,10 +140,8 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
 def _in_plain_mode(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # `convert` would clip them to white
         return Image.fromarray(_as_bytes(np.asarray(image)))
-    if image.has_transparency_data:
-        mode = "RGBA"
-    else:
-        mode = "L" if image.mode in ("1", "L") else "RGB"
+    opaque_mode = "L" if image.mode in ("1", "L") else "RGB"
+    mode = "RGBA" if image.has_transparency_data else opaque_mode
     return image if image.mode == mode else image.convert(mode)
 
 

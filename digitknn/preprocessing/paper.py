@@ -39,7 +39,9 @@ def _best_mix(colours: np.ndarray) -> np.ndarray:
     strong = changes * np.einsum("ij,ij->i", changes, changes)[:, None]
     mix = np.linalg.eigh(np.einsum("ij,ik->jk", strong, changes) + 1)[1][:, -1]
     mix = mix / np.abs(mix).sum() * (1 if mix.sum() > 0 else -1)
-    grey: np.ndarray = sum(colours[..., channel] * mix[channel] for channel in range(3))
+    grey: np.ndarray = (
+        colours[..., 0] * mix[0] + colours[..., 1] * mix[1] + colours[..., 2] * mix[2]
+    )
     return grey - 255 * mix[mix < 0].sum()
 
 

@@ -12,7 +12,7 @@ from digitknn.devices import DeviceLike, resolve_device
 from digitknn.errors import InputError
 from digitknn.search.backends import NAMES, Backends
 from digitknn.search.contract import Neighbors
-from digitknn.search.disguise import find_bytes
+from digitknn.search.disguise import Disguise, find_bytes
 from digitknn.tensors import as_tensor
 
 CPU_WORKING_BYTES = 64 << 20
@@ -34,8 +34,7 @@ class Index:
     def __init__(
         self, references: Any, p: float = 2, device: DeviceLike = "auto", backend: str = "auto"
     ) -> None:
-        if not (isinstance(p, numbers.Real) and 1 <= p < math.inf):
-            raise InputError(f"p must be a finite number of at least 1, not {p!r}")
+        _check_p(p)
         if backend not in NAMES:
             raise InputError(f"unknown back end {backend!r}: use one of {', '.join(NAMES)}")
         rows = _as_rows(references, "references")
@@ -47,6 +46,7 @@ class Index:
         found = find_bytes(rows) if p == 2 and backend != "real" else None
         if found is None and backend not in ("auto", "real"):
             raise InputError(f"the {backend} back end takes only bytes with p=2; use auto")
+        self._disguise: Disguise | None
         rows, self._disguise = found or (rows, None)
         self.references = rows.to(self.device, torch.uint8 if found else torch.float64, copy=True)
         self._backends = Backends(self.references, p, backend)
@@ -145,10 +145,15 @@ class Index:
         return parts[0] if len(parts) == 1 else Neighbors(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def check_k(k: int, n_references: int) -> None:
-    if not isinstance(k, numbers.Integral) or k < 1:
+def _check_p(p: Any) -> None:
+    if not (isinstance(p, numbers.Real) and 1 <= float(p) < math.inf):
+        raise InputError(f"p must be a finite number of at least 1, not {p!r}")
+
+
+def check_k(k: Any, n_references: int) -> None:
+    if not isinstance(k, numbers.Integral) or int(k) < 1:
         raise InputError(f"k must be a whole number of at least 1, not {k!r}")
-    if k > n_references:
+    if int(k) > n_references:
         raise InputError(f"k is {k}, but there are only {n_references} references to choose from")
 
 

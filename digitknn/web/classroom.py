@@ -56,7 +56,7 @@ class Classroom:
         assert reading.page is not None
         page = reading.page
         digits = [_describe(digit) for digit in reading.digits]
-        reply = {"method": method, "text": reading.text, "digits": digits, "region": page.region}
+        reply = reading.to_json() | {"digits": digits, "region": page.region}
         if preview:  # a browser cannot show every format itself, HEIC for one
             jpeg = io.BytesIO()
             Image.fromarray(np.broadcast_to(page.picture, (*page.ink.shape, 3))).save(jpeg, "JPEG")
@@ -95,7 +95,7 @@ class Classroom:
 
 
 def _describe(digit: Digit) -> dict[str, Any]:
-    described = digit.to_json() | {
+    described: dict[str, Any] = digit.to_json() | {
         "image": _encode(digit.image),
         "votes": list(digit.votes.items()),
     }

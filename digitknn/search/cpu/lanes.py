@@ -149,6 +149,16 @@ def negatives(typing: Any, values: Any) -> Typed:
 
 
 @intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Typed:
+    """The position of the lowest bit that is set. There must be one."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def add_up(typing: Any, values: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, f"llvm.vector.reduce.add.v{LANES}i32", _INT32, args[0])

@@ -28,7 +28,8 @@ def _byte_distance(queries: Array, i: int, references: Array, j: int, p: float) 
     width, total = queries.shape[1], 0
     if width < BYTES_PER_VECTOR:
         for column in range(width):
-            total += (np.int32(queries[i, column]) - np.int32(references[j, column])) ** 2
+            gap = np.int32(queries[i, column]) - np.int32(references[j, column])
+            total += int(gap * gap)
         return float(total)
     a, b = i * width, j * width
     for start in range(0, width, BYTES_PER_SUM):

@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 import torch
-from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from digitknn.search.contract import Neighbors
@@ -146,7 +145,7 @@ def _scan(
         for block in range(cell * (CELL // LANES), (cell + 1) * (CELL // LANES)):
             bits = _survivors(sketches, bars, tile * TILE, blocks, half_norms, block)
             while bits:
-                member, lane = divmod(trailing_zeros(bits), LANES)
+                member, lane = divmod(lanes.lowest_bit(bits), LANES)
                 bits &= bits - 1
                 if block * LANES + lane < n_references:
                     j = order[block * LANES + lane]

@@ -14,22 +14,23 @@ import numba
 import torch
 
 # Sums may be reordered so that they vectorise. Infinity keeps its meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
+_OPTIONS["no_cfunc_wrapper"] = True  # less to compile
 # A step allocates nothing, so it is spared Numba's reference counting.
-INLINE = {**_OPTIONS, "_nrt": False, "forceinline": True, "no_cfunc_wrapper": True}
+INLINE: Any = {**_OPTIONS, "_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A loop that Python calls."""
     try:
-        return numba.njit(function, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+        return numba.njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # no folder is writable
-        return numba.njit(function, no_cfunc_wrapper=True, **_OPTIONS)
+        return numba.njit(function, **_OPTIONS)
 
 
 def step(function: Callable[..., Any]) -> Any:
     """A part of a kernel."""
-    return numba.njit(function, no_cpython_wrapper=True, **INLINE)
+    return numba.njit(function, **INLINE)
 
 
 @functools.cache

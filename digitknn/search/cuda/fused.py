@@ -21,7 +21,7 @@ PICK = {"DEPTH": 64, "MAX_WIDTH": MAX_WIDTH, "num_warps": 2, "num_stages": 1}
 
 class FusedSearch:
     def __init__(self, references: Tensor, p: float) -> None:
-        if references.is_cuda and torch.cuda.get_device_capability(references.device) < (8, 0):
+        if _capability(references.device) < (8, 0):
             raise Unavailable("it needs a card of compute capability 8.0 or later")
         if references.shape[1] > MAX_WIDTH:
             raise Unavailable(f"it takes at most {MAX_WIDTH} values a row")
@@ -42,6 +42,11 @@ class FusedSearch:
                 distances, indices = shard.search(queries, k)
                 found = merge([found, Neighbors(distances, indices + number * SHARD)], k)
         return found
+
+
+def _capability(device: torch.device) -> tuple[int, int]:
+    """Triton's interpreter runs on the CPU, and can do what the newest card can."""
+    return torch.cuda.get_device_capability(device) if device.type == "cuda" else (9, 0)
 
 
 def _signed(rows: Tensor) -> Tensor:

@@ -14,7 +14,17 @@ const pad = new Pad(byId("pad"), () => {
   upload = null;
   byId("preview").hidden = true;
   read();
-});
+}, pickBoxAt);
+
+function pickBoxAt(x, y) {
+  const paper = byId("paper").getBoundingClientRect();
+  const [left, top] = [paper.left + x * paper.width, paper.top + y * paper.height];
+  const number = [...byId("boxes").children]
+    .map((box) => box.getBoundingClientRect())
+    .findIndex((box) => box.left <= left && left <= box.right && box.top <= top && top <= box.bottom);
+  if (number >= 0) pick(number);
+  return number >= 0;
+}
 
 async function call(method, path, body) {
   const response = await fetch(`api/${path}`, { method, body }).catch(() => {

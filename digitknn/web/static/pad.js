@@ -1,22 +1,22 @@
 // A square canvas to draw on with mouse, touch or pen. The page and the notebook both use it.
 
-export const SIZE = 280; // of the exported picture; strokes are kept in these units
+const SIZE = 280; // of the exported picture; strokes are kept in these units
 const PEN = 13;
 
 export class Pad {
-  constructor(canvas, onChange) {
+  // `onTap` gets a point in shares of the side. If it returns true, the tap leaves no dot.
+  constructor(canvas, onChange, onTap = () => false) {
     this.canvas = canvas;
     this.onChange = onChange;
+    this.onTap = onTap;
     this.strokes = [];
     this.cleared = [];
     this.pointer = null;
     canvas.style.touchAction = "none";
     canvas.addEventListener("pointerdown", (event) => this.#start(event));
     canvas.addEventListener("pointermove", (event) => this.#extend(event));
-    for (const type of ["pointerup", "pointercancel", "lostpointercapture"]) {
-      canvas.addEventListener(type, (event) => {
-        if (event.pointerId === this.pointer) this.pointer = null;
-      });
+    for (const type of ["pointerup", "pointercancel"]) {
+      canvas.addEventListener(type, (event) => this.#end(event));
     }
     new ResizeObserver(() => this.redraw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
@@ -73,7 +73,21 @@ export class Pad {
       const point = [(clientX - box.left) / box.width, (clientY - box.top) / box.height];
       this.strokes.at(-1).push(point.map((share) => share * SIZE));
     }
-    this.#changed(false);
+    if (!this.#isTap()) this.#changed(false);
+  }
+
+  #end(event) {
+    if (event.pointerId !== this.pointer) return;
+    this.pointer = null;
+    if (!this.#isTap()) return;
+    const [x, y] = this.strokes.at(-1)[0];
+    if (this.onTap(x / SIZE, y / SIZE)) this.strokes.pop();
+    else this.#changed(true);
+  }
+
+  #isTap() {
+    const [[x, y], ...rest] = this.strokes.at(-1);
+    return rest.every((point) => Math.hypot(point[0] - x, point[1] - y) < 2);
   }
 
   #changed(endsStroke) {

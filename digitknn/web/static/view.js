@@ -23,23 +23,24 @@ export function showReading(reading, picked, onPick) {
   const digit = digits[picked];
   const several = digits.length > 1;
   const hadFocus = byId("answer").contains(document.activeElement);
-  const pickButton = (each, number, ...children) =>
+  const marked = (each, number) => ({ className: `${each.unsure ? "unsure" : ""} ${number === picked ? "picked" : ""}` });
+  const pickButton = (each, number) =>
     element("button", {
-      className: each.unsure ? "unsure" : "",
+      ...marked(each, number),
       ariaPressed: String(number === picked),
       ariaLabel: `Digit ${number + 1}: ${each.digit}${each.unsure ? ", unsure" : ""}`,
       onclick: () => onPick(number),
-    }, ...children);
+    }, each.digit);
 
   let number = 0;
   byId("answer").className = several ? "several" : digit?.unsure ? "unsure" : "";
   byId("answer").replaceChildren(...[...(reading?.text ?? "")].map((character) => {
     if (!several) return character;
-    return character === "\n" ? element("br") : pickButton(digits[number], number++, character);
+    return character === "\n" ? element("br") : pickButton(digits[number], number++);
   }));
   if (hadFocus) byId("answer").querySelectorAll("button")[picked]?.focus();
   byId("boxes").replaceChildren(...(several ? digits : []).map((each, number) =>
-    placed(Object.assign(pickButton(each, number), { tabIndex: -1 }), each.box, reading.region)));
+    placed(element("div", marked(each, number)), each.box, reading.region)));
 
   byId("verdict").textContent = verdict(reading, digit);
   byId("votes").replaceChildren(...(digit?.votes ?? []).filter(([, share]) => share > 0).slice(0, 4).map(([label, share]) =>
@@ -57,17 +58,17 @@ function verdict(reading, digit) {
 }
 
 // The picture is centred in the square, as `object-fit: contain` has it.
-function placed(button, [left, top, right, bottom], region) {
+function placed(box, [left, top, right, bottom], region) {
   const [width, height] = [region[2] - region[0], region[3] - region[1]];
   const side = Math.max(width, height);
   const share = (length) => `${(100 * length) / side}%`;
-  Object.assign(button.style, {
+  Object.assign(box.style, {
     left: share(left - region[0] + (side - width) / 2),
     top: share(top - region[1] + (side - height) / 2),
     width: share(right - left),
     height: share(bottom - top),
   });
-  return button;
+  return box;
 }
 
 function neighborCard({ image, label, distance, weight, origin, index }, digit) {

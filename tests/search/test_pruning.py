@@ -1,0 +1,118 @@
+"""Data made to break the lower bound, and the decision to prune."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from oracle import assert_exact, random_bytes
+
+from digitknn import Index
+from digitknn.search.cpu.direct import DirectScan
+from digitknn.search.cpu.pruned import PrunedScan
+from digitknn.search.cpu.sketch import RADIUS, STAGE, Sketcher
+
+
+def near_ties(rng):
+    """Neighbours differ by far less than a sketch can resolve."""
+    centres = rng.choice([3, 252], (8, 300))
+    return (centres[rng.integers(0, 8, 900)] + (rng.random((900, 300)) < 0.01)).astype(np.uint8)
+
+
+def on_a_line(rng):
+    """The bound is tight, so only its slack saves a true neighbour."""
+    return np.outer(rng.random(900), rng.normal(size=200))
+
+
+def off_the_axes(rng):
+    """The queries differ from the references only where no reference varies."""
+    rows = np.zeros((900, 400), np.uint8)
+    rows[:, :5], rows[850:, 5:] = rng.integers(0, 256, (900, 5)), 255
+    return rows
+
+
+def outliers(rng):
+    return rng.normal(size=(900, 20)) * rng.choice(
+        [1, 1e6, 1e140], (900, 1), p=[0.994, 0.003, 0.003]
+    )
+
+
+def far_queries(rng):
+    return rng.normal(size=(900, 20)) * np.repeat([1, 50], [850, 50])[:, None]
+
+
+def tiny(rng):
+    return rng.normal(size=(900, 20)) * 1e-120
+
+
+def uneven_columns(rng):
+    return rng.normal(size=(900, 160)) * np.logspace(-6, 6, 160) + 1e9
+
+
+HARD = [near_ties, on_a_line, off_the_axes, outliers, far_queries, tiny, uneven_columns]
+
+
+def scan_of(index):
+    return index._backends.choose(0, 1)[1].scan
+
+
+@pytest.mark.parametrize("make", HARD)
+@pytest.mark.parametrize("k", [1, 20])
+def test_nothing_true_is_lost(make, k, always_prune):
+    rows = make(np.random.default_rng(0))
+    index = Index(rows[:850], device="cpu")
+    assert_exact(index, rows[:850], rows[840:], k)
+    assert isinstance(scan_of(index), PrunedScan)
+
+
+@pytest.mark.parametrize("make", HARD)
+def test_the_bound_holds_after_every_stage(make):
+    rows = make(np.random.default_rng(1))[::3].copy()
+    sketcher = Sketcher(torch.from_numpy(rows[:250]))
+    (references, norms), (queries, _) = sketcher.allocate(300), sketcher.allocate(300)
+    sketcher.fill(rows, references, norms, as_queries=False)
+    sketcher.fill(rows, queries, norms, as_queries=True)
+    true = np.stack([np.linalg.norm(rows.astype(float) - row, axis=1) for row in rows])
+    assert norms.max() <= (RADIUS + 128) ** 2
+    for stop in range(STAGE, references.shape[1] + 1, STAGE):
+        products = queries[:, :stop].astype(int) @ references[:, :stop].astype(int).T
+        bound = np.sqrt((norms[:, None] + norms - 2 * products).clip(min=0))
+        assert (bound <= sketcher.scale * true + sketcher.slack).all()
+
+
+def test_digits_get_axes_and_noise_keeps_its_columns(mnist):
+    assert Sketcher(mnist[0].images.flatten(1)).axes.size > 0
+    assert Sketcher(torch.from_numpy(random_bytes(3000, 784))).axes.size == 0
+
+
+def test_one_search_does_not_pay_for_pruning_but_repeated_ones_do(mnist):
+    index = Index(mnist[0].images, device="cpu")
+    first = index.search(mnist[1].images[:1])
+    assert isinstance(scan_of(index), DirectScan)
+    for _ in range(3):
+        later = index.search(mnist[1].images[:1])
+    assert isinstance(scan_of(index), PrunedScan)
+    torch.testing.assert_close(later, first)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="compiles for x86")
+def test_compiles_for_avx512():
+    program = """
+import numba
+from digitknn.search.cpu.pruned import _survivors
+from digitknn.search.cpu.nearest import distance
+ints, rows = numba.int32[::1], numba.uint8[:, ::1]
+def both(sketches, bars, blocks, norms, a, b):
+    return _survivors(sketches, bars, 0, blocks, norms, 0) + distance(a, 0, b, 0, 2.0)
+types = numba.int32[:, ::1], ints, numba.int32[:, :, :, ::1], ints, rows, rows
+print(numba.njit(types)(both).inspect_asm(types))
+"""
+    target = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": "+avx2,+avx512bw,+avx512vnni"}
+    assembly = subprocess.check_output([sys.executable, "-c", program], env=os.environ | target)
+    products = [
+        line for line in assembly.splitlines() if b"vpmaddwd" in line or b"vpdpwssd" in line
+    ]
+    assert sum(b"zmm" in line for line in products) >= 32

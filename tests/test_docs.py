@@ -1,0 +1,68 @@
+"""The notebooks and the docs' examples run."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+from scenes import ink_of, paint
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def sample_files(tmp_path, monkeypatch, mnist):
+    """The files that the examples speak of."""
+    monkeypatch.chdir(tmp_path)
+    images, labels = mnist[1]
+    Path("scans/7").mkdir(parents=True)
+    for name in ("seven.png", "photo.jpg", "scans/7/a.png"):
+        paint(ink_of(images[0])).save(name)
+    np.savetxt("test.csv", images[:50].flatten(1), "%d", ",")
+    np.savetxt("train.csv", np.c_[labels[:200], images[:200].flatten(1)], "%d", ",")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
+def test_notebook(path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    notebook = NotebookClient(nbformat.read(path, 4), timeout=600).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
+    # A widget catches its own exceptions, and keeps them among the notebook's metadata.
+    assert '"output_type": "error"' not in nbformat.writes(notebook)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples(page, sample_files):
+    program = "\n".join(blocks(page, "python"))
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_command_examples(sample_files):
+    """`draw` and `bench` have tests of their own, and `--dataset` needs the network."""
+    text = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    lines = re.findall(r"^(?:digitknn|scripts/run) ((?:evaluate|classify|tune).*)", text, re.M)
+    commands = {
+        tuple(shlex.split(line, comments=True)) for line in lines if "--dataset" not in line
+    }
+    assert len(commands) > 5
+    for command in sorted(commands):
+        result = subprocess.run([sys.executable, "-m", "digitknn", *command], capture_output=True)
+        assert result.returncode == 0, (command, result.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.datasets import load_wine
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from digitknn import KNNClassifier, KNNRegressor, plots
+from digitknn.datasets.penguins import load_penguins
+
+
+def penguins():
+    table = load_penguins()
+    return table.select_dtypes("number").to_numpy(), table.species.to_numpy()
+
+
+def random():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(400, 30)), rng.integers(0, 4, 400)
+
+
+@parametrize_with_checks([KNNClassifier(), KNNRegressor()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("load", [lambda: load_wine(return_X_y=True), penguins, random])
+@pytest.mark.parametrize("p", [1, 2, 3])
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_equal_to_scikit_learn(load, p, weights, offset):
+    X, y = load()
+    X, options = X + offset, {"p": p, "weights": weights}
+    theirs = KNeighborsClassifier(algorithm="kd_tree", **options).fit(X[::2], y[::2])
+    distances, _ = theirs.kneighbors(X, 6)
+    queries = X[distances[:, 5] - distances[:, 4] > 1e-9]
+    ours = KNNClassifier(**options).fit(X[::2], y[::2])
+    assert len(queries) > 0.8 * len(X)
+    np.testing.assert_array_equal(ours.predict(queries), theirs.predict(queries))
+    np.testing.assert_allclose(ours.predict_proba(queries), theirs.predict_proba(queries))
+    targets = X[::2, :2] - offset
+    theirs = KNeighborsRegressor(algorithm="kd_tree", **options).fit(X[::2], targets)
+    ours = KNNRegressor(**options).fit(X[::2], targets)
+    np.testing.assert_allclose(ours.predict(queries), theirs.predict(queries))
+
+
+def test_kneighbors_without_queries_leaves_each_row_out():
+    ours, theirs = (
+        model.fit(*random()).kneighbors() for model in (KNNClassifier(), KNeighborsClassifier())
+    )
+    np.testing.assert_allclose(ours, theirs)
+
+
+def test_tensors_and_digits_as_fractions(mnist):
+    train, test = mnist
+    model = KNNClassifier(20, device="cpu").fit(train.images.flatten(1) / 255, train.labels)
+    assert model.score(test.images.flatten(1) / 255, test.labels) == 0.9625
+    assert model.index_.backend == "int8"
+
+
+def test_grid_search_in_parallel():
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    scores = []
+    for model in (KNNClassifier(), KNeighborsClassifier()):
+        pipeline = make_pipeline(StandardScaler(), model)
+        grid = {f"{pipeline.steps[1][0]}__n_neighbors": [1, 9]}
+        scores.append(
+            GridSearchCV(pipeline, grid, n_jobs=2).fit(X, y).cv_results_["mean_test_score"]
+        )
+    np.testing.assert_allclose(*scores)
+
+
+@pytest.mark.parametrize(
+    ("X", "query", "cause"),
+    [
+        ([[np.nan]] * 6, [[0]], "NaN"),
+        (np.ones((6, 1)), [[np.inf]], "infinity"),
+        (pd.DataFrame({"island": ["Dream"] * 6}), [[0]], "'island' holds text"),
+        (np.ones((6, 2)), torch.ones(1, 3), "3 features"),
+        (np.ones((3, 1)), [[0]], "k is 5, but there are only 3"),
+    ],
+)
+def test_errors_name_the_cause(X, query, cause):
+    with pytest.raises(ValueError, match=cause):
+        KNNClassifier().fit(X, [0] * len(X)).predict(query)
+
+
+@pytest.fixture
+def ax():
+    from matplotlib.figure import Figure
+
+    return Figure().add_subplot()
+
+
+def test_decision_regions_mark_held_out_rows(ax):
+    X, y = pd.DataFrame({"a": [0, 1, 8, 9], "b": [0, 1, 8, 9]}), ["low", "low", "high", "high"]
+    plots.decision_regions(KNNClassifier(1).fit(X, y), X, y, X[:3], ["low", "high", "high"], ax)
+    legend = [text.get_text() for text in ax.get_legend().texts]
+    assert legend == ["high", "low", "held out, right (2)", "held out, wrong (1)"]
+    assert ax.images[0].get_array()[[0, -1], [0, -1]].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(("p", "radius"), [(1, 7), (2, 5)])
+def test_the_circle_passes_through_the_last_neighbour(ax, p, radius):
+    X, y = [[1, 0], [3, 4], [9, 9]], [0, 0, 1]
+    plots.query_neighbors(KNNClassifier(2, p=p).fit(X, y), X, y, (0, 0), ax)
+    *spokes, circle = ax.lines
+    assert [line.get_xydata()[1].tolist() for line in spokes] == X[:2]
+    np.testing.assert_allclose(np.linalg.norm(circle.get_xydata(), p, axis=1), radius)

@@ -1,0 +1,70 @@
+import base64
+
+import numpy as np
+import pytest
+from hands import ODD_FORMS, drawing_of
+from scenes import ink_of, paint
+
+from digitknn import Recognizer, preprocess
+from digitknn.examples import Examples
+
+# An example as format version 1 stores it: 255 in column 14, rows 4 to 23.
+VERSION_1 = (
+    "iVBORw0KGgoAAAANSUhEUgAAABwAAAAcCAAAAABXZoBIAAAAE3RFWHRkaWdpdGtubi1wcmVwYXJlZAAx"
+    "/Vlw+gAAABhJREFUeJxjYBhw8B+Fx4RP6ajkqOTAAQDl5QEmjhK8NgAAAABJRU5ErkJggg=="
+)
+
+
+@pytest.mark.parametrize("name", ODD_FORMS)
+def test_three_examples_teach_a_misread_form(tmp_path, recognizer, mnist, name):
+    label, form = ODD_FORMS[name]
+    rng = np.random.default_rng(1)
+    drawings = [drawing_of(form, rng) for _ in range(50)]
+    misread = [drawing for drawing in drawings if recognizer.read(drawing).text != str(label)]
+    for drawing in misread[:3]:
+        Examples(tmp_path).add(preprocess(drawing), label)
+    taught = Recognizer(examples=tmp_path, device="cpu")
+    assert len(misread) > 25
+    assert np.mean([taught.read(d).text == str(label) for d in misread[3:]]) >= 0.8
+    assert (taught.predict(mnist[1].images) != recognizer.predict(mnist[1].images)).sum() <= 5
+
+
+def test_a_taught_drawing_is_read_as_last_taught(tmp_path, mnist):
+    one = paint(ink_of(mnist[1].images[2]))
+    for label in (4, 8):
+        Examples(tmp_path).add(preprocess(one), label)
+    (digit,) = Recognizer(examples=tmp_path).read(one).digits
+    assert digit.digit == 8
+    assert digit.neighbors[0][:4] == ("taught", 0, 8, 0)
+    assert [path.parent.name for path in tmp_path.glob("*/*")] == ["8"]
+
+
+def test_copied_pictures_work_and_strays_are_skipped(tmp_path, mnist, caplog):
+    (tmp_path / "7").mkdir()
+    picture = paint(ink_of(mnist[1].images[0]))
+    picture.save(tmp_path / "7/mine.jpg")
+    picture.save(tmp_path / "unlabelled.png")
+    (tmp_path / "7/broken.png").write_text("x")
+    examples = Examples(tmp_path)
+    assert examples.digits().labels.tolist() == [7]
+    assert len(examples.skipped) == 2 and "broken.png" in caplog.text
+    assert not examples.refresh()
+
+
+def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
+    def fill_the_disk(image, file):
+        file.write(b"half")
+        raise OSError("No space left")
+
+    monkeypatch.setattr("digitknn.examples.save_prepared", fill_the_disk)
+    with pytest.raises(OSError):
+        Examples(tmp_path).add(np.ones((28, 28), np.uint8), 1)
+    assert list(tmp_path.glob("1/*")) == []
+
+
+def test_format_version_1_opens_unchanged(tmp_path):
+    (tmp_path / "1").mkdir()
+    (tmp_path / "1/a.png").write_bytes(base64.b64decode(VERSION_1))
+    expected = np.zeros((28, 28), np.uint8)
+    expected[4:24, 14] = 255
+    np.testing.assert_array_equal(Examples(tmp_path).usable[0].image, expected)

@@ -1,0 +1,109 @@
+"""Pictures as people really save them."""
+
+import io
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import ExifTags, Image
+from scenes import ink_of, paint
+
+from digitknn import InputError, preprocess
+
+TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # EXIF orientation: Pillow's way to undo it
+
+
+@pytest.fixture(scope="module")
+def ink(mnist):
+    return ink_of(mnist[1].images[1], (300, 220), 150, (120, 20))  # a 2
+
+
+def saved(image, form, **options):
+    file = io.BytesIO()
+    image.save(file, form, **options)
+    return file.getvalue()
+
+
+def in_alpha(ink, *colour):
+    layers = [np.full(ink.shape, value) for value in colour]
+    return Image.fromarray(np.dstack([*layers, ink * 255]).astype(np.uint8))
+
+
+FORMS = {
+    **{
+        form: lambda i, form=form: saved(paint(i), form)
+        for form in ("PNG", "JPEG", "AVIF", "WEBP", "GIF", "BMP", "TIFF")
+    },
+    "black in alpha": lambda i: saved(in_alpha(i, 0, 0, 0), "PNG"),
+    "white in alpha": lambda i: saved(in_alpha(i, 255, 255, 255), "PNG"),
+    "grey and alpha": lambda i: saved(in_alpha(i, 0), "PNG"),
+    "transparent margin": lambda i: saved(
+        paint(i).convert("RGBA").crop((-30, -30, 330, 250)), "PNG"
+    ),
+    "transparent palette": lambda i: saved(in_alpha(i, 0, 0, 90).quantize(), "PNG"),
+    "16-bit": lambda i: saved(Image.fromarray((60000 - 50000 * i).astype(np.uint16)), "PNG"),
+    "float": lambda i: saved(Image.fromarray((1 - i).astype(np.float32)), "TIFF"),
+    "one bit": lambda i: saved(Image.fromarray(i < 0.5), "TIFF", compression="group4"),
+    "CMYK": lambda i: saved(paint(i).convert("CMYK"), "JPEG"),
+    "poor JPEG": lambda i: saved(paint(i), "JPEG", quality=8),
+    "array": lambda i: i,
+    "tensor": lambda i: torch.from_numpy(np.array(paint(i))).permute(2, 0, 1) / 255,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_digit(recognizer, ink, form):
+    picture = FORMS[form](ink)
+    assert recognizer.read(picture).text == "2"
+    assert np.abs(preprocess(picture) - preprocess(paint(ink)).astype(int)).mean() < 10
+
+
+def test_heic(recognizer):
+    assert recognizer.read(Path(__file__).with_name("two.heic")).text == "2"
+
+
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
+@pytest.mark.parametrize("orientation", TURNS)
+def test_exif_rotation(recognizer, ink, form, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    stored = saved(paint(ink).transpose(TURNS[orientation]), form, exif=exif)
+    (digit,) = recognizer.read(stored).digits
+    assert digit.digit == 2
+    assert digit.box == pytest.approx(recognizer.read(paint(ink)).digits[0].box, abs=2)
+
+
+def test_boxes_in_a_large_turned_photo(recognizer, mnist):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    page = paint(ink_of(mnist[1].images[1], (1800, 2400), 56, (1500, 300)))
+    (digit,) = recognizer.read(saved(page.transpose(TURNS[6]), "JPEG", exif=exif)).digits
+    left, top, right, bottom = digit.box
+    assert digit.digit == 2 and 1500 < left < right < 1556 and 300 < top < bottom < 356
+
+
+def png_claiming(width, height):
+    data = saved(Image.new("L", (8, 8)), "PNG")
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda i: b"", "empty"),
+        (lambda i: b"<html>404</html>", "not a PNG"),
+        (lambda i: saved(paint(i), "EPS"), "not a PNG"),
+        (lambda i: saved(paint(i), "PNG")[:500], "cut short"),
+        (lambda i: png_claiming(20_000, 20_000), "the limit is 250,000,000"),
+        (lambda i: "absent.png", "No such file"),
+        (lambda i: i * np.nan, "NaN"),
+        (lambda i: i[0], "must be numbers of shape"),
+    ],
+)
+def test_bad_pictures(ink, make, cause):
+    with pytest.raises(InputError, match=cause):
+        preprocess(make(ink))
