@@ -16,7 +16,7 @@ from digitknn.recognizer import Recognizer
 
 # Pictures are searched together, but only so many: memory must not grow with a folder.
 PICTURES_PER_BATCH = 128
-PIXELS_PER_BATCH = 8_000_000
+BYTES_PER_BATCH = 32 << 20
 
 
 class Result(NamedTuple):
@@ -41,8 +41,8 @@ def read_sources(
     for path, content in itertools.chain.from_iterable(_load(path, single) for path in paths):
         if isinstance(content, Page):
             waiting.append((path, content))
-            pixels = sum(page.ink.size for _, page in waiting)
-            if len(waiting) < PICTURES_PER_BATCH and pixels < PIXELS_PER_BATCH:
+            held = sum(page.picture.size + page.ink.nbytes for _, page in waiting)
+            if len(waiting) < PICTURES_PER_BATCH and held < BYTES_PER_BATCH:
                 continue
         yield from flush()
         if isinstance(content, str):

@@ -20,6 +20,7 @@ def fake():
     """Makes tensors that claim to be on a card, and hold no values."""
     with FakeTensorMode(shape_env=ShapeEnv()):
         yield lambda *size, dtype=torch.uint8: torch.empty(size, dtype=dtype, device=CARD)
+    shape.edges._coordinates.cache_clear()
     shape.features._tables.cache_clear()
     shape.matching._softened_gradients.cache_clear()
 

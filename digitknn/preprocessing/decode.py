@@ -23,7 +23,7 @@ _OPENING = threading.Lock()
 
 
 class Decoded(NamedTuple):
-    values: np.ndarray  # float32 (height, width, 1 or 3), from 0 to 255
+    values: np.ndarray  # uint8 (height, width, 1 or 3)
     region: Box  # the part of the upright picture that they show
 
 
@@ -122,9 +122,11 @@ def _shrink(image: Image.Image, full_size: tuple[int, int], region: Box | None) 
         left, top, right, bottom = region
         factor = _shrink_factor((right - left, bottom - top), CLOSE_UP_PIXELS)
         image = _upright(image, orientation).reduce(factor, region)
-    values = np.atleast_3d(np.asarray(image, np.float32))
-    if image.has_transparency_data:
-        values = _lay_on_paper(values[..., :-1], values[..., -1:] / 255)
+    values = np.atleast_3d(np.asarray(image))
+    if image.mode == "RGBA":
+        values = _lay_on_paper(values[..., :3], values[..., 3:] / np.float32(255))
+    if all(np.array_equal(values[..., 0], values[..., c]) for c in range(1, values.shape[2])):
+        values = values[..., :1]
     return Decoded(values, region or (0, 0, width, height))
 
 
@@ -155,4 +157,4 @@ def _lay_on_paper(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     is_sheet = alpha.sum() > 0.7 * rows * columns and np.ptp(seen, axis=0).max() > 40
     paper = typical if is_sheet else np.float32(255 * (typical.mean() < 128))
     laid: np.ndarray = (colours - paper) * alpha + paper
-    return laid
+    return laid.round().astype(np.uint8)

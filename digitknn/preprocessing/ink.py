@@ -1,9 +1,8 @@
 """Dark ink on light paper -> how much ink each pixel holds, whatever the light."""
 
 import numpy as np
-from scipy import ndimage
 
-from digitknn.preprocessing.paper import edge_energy, thumbnail
+from digitknn.preprocessing.filters import blurred, closed, edge_energy, median, thumbnail
 
 FAINTEST = 3  # grey levels; anything fainter is paper
 TINY = 40  # pixels; such a picture is mostly digit, with no paper to learn the grain from
@@ -20,17 +19,17 @@ def ink_strength(grey: np.ndarray) -> np.ndarray:
         return np.zeros_like(grey)
     if min(grey.shape) > 64:
         grey = _denoised(grey)
-    paper = ndimage.grey_closing(grey, _widest_stroke(small, grey.shape) | 1, mode="mirror")
-    ink = paper - grey
+    paper = closed(grey, _widest_stroke(small, grey.shape) | 1)
+    ink: np.ndarray = paper - grey
     # The closing follows the top of the paper's grain, so blank paper is not at zero.
     step = max(1, min(ink.shape) // 64)
-    ink -= np.quantile(ink[::step, ::step], 0.5 if min(ink.shape) > TINY else 0.25).clip(
-        max=0.3 * ink.max()
-    )
+    sample = np.sort(ink[::step, ::step], axis=None)
+    ink -= min(sample[len(sample) // (2 if min(ink.shape) > TINY else 4)], 0.3 * ink.max())
     # A shadow dims ink and paper alike.
     brightest = paper.max() + 1
-    lit: np.ndarray = ink.clip(min=0) * (brightest / np.maximum(paper, brightest / 2))
-    return lit
+    ink *= brightest / np.maximum(paper, brightest / 2, out=paper)
+    np.maximum(ink, 0, out=ink)
+    return ink
 
 
 def ink_level(ink: np.ndarray) -> float:
@@ -48,19 +47,17 @@ def _is_blank(small: np.ndarray) -> bool:
     """Light changes smoothly, and grain is the same all over. Ink is neither."""
     if min(small.shape) < 5:
         return True
-    detail = np.abs(ndimage.uniform_filter(small, 3) - ndimage.uniform_filter(small, 5))[2:-2, 2:-2]
-    return bool(detail.max() < np.clip(9 * np.median(detail), 0.6, 8))
+    smooth = blurred(small)
+    detail = np.abs(smooth - blurred(smooth, 3))[2:-2, 2:-2]
+    return bool(detail.max() < np.clip(9 * median(detail[::2, ::2]), 0.6, 8))
 
 
 def _denoised(grey: np.ndarray) -> np.ndarray:
     """Blurred enough to join the dots of a pencil or a dithered scan, and more if it is grainy."""
-    rows = grey[:: max(1, len(grey) // 32)]
-    grain = np.median(np.abs(np.diff(rows, axis=1)))
-    contrast = np.median(rows) - grey.min()
-    blurred: np.ndarray = ndimage.gaussian_filter(
-        grey, 1.5 if contrast < 15 * grain else 0.7, truncate=2
-    )
-    return blurred
+    rows = grey[:: max(1, len(grey) // 12)]
+    grain = median(np.abs(np.diff(rows, axis=1)))
+    contrast = median(rows) - grey.min()
+    return blurred(grey, 4 if contrast < 15 * grain else 1)
 
 
 def _widest_stroke(small: np.ndarray, shape: tuple[int, ...]) -> int:
@@ -70,6 +67,6 @@ def _widest_stroke(small: np.ndarray, shape: tuple[int, ...]) -> int:
     widest = int(min(0.5 * max(shape), min(shape)))
     sharpness = np.square(edge_energy(small)).sum()
     for window in (5, 9, 15):
-        if np.square(edge_energy(ndimage.grey_closing(small, window))).sum() < 0.1 * sharpness:
+        if np.square(edge_energy(closed(small, window))).sum() < 0.1 * sharpness:
             return min(widest, int(2.5 * window * shape[0] / small.shape[0]))
     return widest

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from digitknn.preprocessing.paper import resized
+from digitknn.preprocessing.filters import dilated, resized
 from digitknn.preprocessing.strokes import Piece, stroke_width
 
 SIDE, BOX = 28, 20
@@ -15,7 +15,7 @@ PAPER, FULL_INK = 0.3, 0.85  # of the strongest ink nearby; between them lies a 
 
 def even_strokes(ink: np.ndarray, digit: Piece) -> np.ndarray:
     """The digit alone, from 0 to 1, as if written with an even pen of MNIST's width."""
-    own = ndimage.maximum_filter(np.pad(digit.mask, 1), 3)
+    own = dilated(np.pad(digit.mask, 1), 3)
     top, left = digit.top - 1, digit.left - 1
     crop = ink[max(top, 0) : digit.bottom + 1, max(left, 0) : digit.right + 1]
     before = int(top < 0), int(left < 0)
@@ -26,11 +26,11 @@ def even_strokes(ink: np.ndarray, digit: Piece) -> np.ndarray:
 
     zoom = WORKING_SIZE / max(crop.shape)
     if zoom < 0.5:  # a hairline must not fade away
-        crop = ndimage.maximum_filter(crop, max(1, int(1 / zoom - stroke_width(digit.mask) + 1)))
+        crop = dilated(crop, max(1, int(1 / zoom - stroke_width(digit.mask) + 1)) | 1)
     height, width = (max(1, round(side * zoom)) for side in crop.shape)
     crop = resized(crop, (height, width), Image.Resampling.BICUBIC)
     # Where the pen pressed lightly, the ink is judged by the ink around it.
-    nearby = ndimage.uniform_filter(ndimage.maximum_filter(crop, 11), 7)
+    nearby = ndimage.uniform_filter(dilated(crop, 11), 7)
     relative = crop / np.maximum(nearby, 0.5 * crop.max())
     even = np.clip((relative - PAPER) / (FULL_INK - PAPER), 0, 1)
 

@@ -6,11 +6,13 @@ import numpy as np
 
 from digitknn.errors import InputError
 from digitknn.preprocessing.decode import Box, Picture, decode
+from digitknn.preprocessing.filters import thumbnail
 from digitknn.preprocessing.normalize import even_strokes, only_shrink, scale_and_centre
 from digitknn.preprocessing.paper import dark_on_light
 from digitknn.preprocessing.segment import group_digits, join, ways_to_cut
-from digitknn.preprocessing.strokes import Piece, find_strokes
+from digitknn.preprocessing.strokes import Piece, find_strokes, stroke_width
 
+GLANCE = 150  # pixels a side; enough for most pictures, and several times faster
 SHARP_HEIGHT = 24  # pixels; digits that shrinking made smaller are looked at again, closer
 
 
@@ -32,7 +34,7 @@ class Page(NamedTuple):
     """A picture's digits, and the stages that led to them."""
 
     picture: np.ndarray  # uint8 (height, width, 1 or 3); a large picture is shrunk
-    ink: np.ndarray  # (height, width); a typical stroke is 1
+    ink: np.ndarray  # the same, or shrunk further; a typical stroke is 1
     region: Box  # the part of the upright picture that those two show
     glyphs: list[Glyph]
 
@@ -75,9 +77,22 @@ def _look(
     picture: Picture, region: Box | None, single: bool
 ) -> tuple[Page, list[Piece], list[list[Piece]]]:
     values, region = decode(picture, region)
-    ink, pieces = find_strokes(dark_on_light(values))
-    page = Page(values.astype(np.uint8), ink, region, [])
-    return page, pieces, group_digits(pieces, ink.shape, single)
+    grey = dark_on_light(values)
+    coarse = thumbnail(grey, GLANCE)
+    if coarse is not grey:
+        ink, pieces = find_strokes(coarse)
+        rows = group_digits(pieces, ink.shape, single)
+        if _is_clear([digit for row in rows for digit in row], len(grey) / len(coarse)):
+            return Page(values, ink, region, []), pieces, rows
+    ink, pieces = find_strokes(grey)
+    return Page(values, ink, region, []), pieces, group_digits(pieces, ink.shape, single)
+
+
+def _is_clear(digits: list[Piece], shrunk_by: float) -> bool:
+    """Whether a glance has seen these digits as well as a longer look would."""
+    is_bold = all(stroke_width(digit.mask) >= 4 for digit in digits)
+    is_large = min((digit.height for digit in digits), default=0) >= 1.5 * SHARP_HEIGHT
+    return is_large and (is_bold or shrunk_by <= 2)
 
 
 def _worth_a_closer_look(page: Page, marks: list[Piece]) -> Box | None:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from digitknn.preprocessing.filters import dilated
+
 SLOPES = np.linspace(-0.14, 0.14, 29)  # up to 8 degrees
 MIN_LENGTH = 24  # pixels
 COVERAGE = 0.85  # of the distance across
@@ -32,7 +34,7 @@ def erase_lines(ink: np.ndarray, lines: list[Line]) -> None:
         (crossings.T if line.upright else crossings)[band] += 1
     # Where two lines cross, each looks like a stroke through the other. Real ink goes on beyond.
     if crossings.max() > 1:
-        beyond = ndimage.maximum_filter(ink * (crossings == 0), 5)
+        beyond = dilated(ink * (crossings == 0), 5)
         np.minimum(ink, beyond, out=ink, where=crossings > 1)
 
 

@@ -72,9 +72,9 @@ def _largest_part(piece: Piece, mask: np.ndarray) -> Piece:
 
 def _typical_height(pieces: list[Piece]) -> float:
     """Weighed by size, so that a crowd of specks does not set it."""
-    heights = np.array([piece.height for piece in pieces])
-    weights = heights * np.array([piece.area for piece in pieces]) ** 0.5
-    return float(np.quantile(heights, 0.6, weights=weights, method="inverted_cdf"))
+    by_height = sorted(pieces, key=lambda piece: piece.height)
+    weights = np.cumsum([piece.height * piece.area**0.5 for piece in by_height])
+    return by_height[weights.searchsorted(0.6 * weights[-1])].height
 
 
 def _join_once(pieces: list[Piece], shape: tuple[int, ...]) -> list[Piece]:

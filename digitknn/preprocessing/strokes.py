@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from digitknn.errors import InputError
+from digitknn.preprocessing.filters import dilated
 from digitknn.preprocessing.ink import ink_level, ink_strength
 from digitknn.preprocessing.rulings import erase_lines, find_lines, is_frame
 
@@ -79,7 +80,7 @@ def find_strokes(grey: np.ndarray) -> tuple[np.ndarray, list[Piece]]:
 def _is_texture(ink: np.ndarray) -> bool:
     """Pale writing has even strokes on quiet paper. The paper's own texture has neither."""
     marked = ink > FAINT
-    paper = ink[~ndimage.maximum_filter(marked, 5)]
+    paper = ink[~dilated(marked, 5)]
     if not marked.any() or paper.size == 0:
         return True
     return bool(ink[marked].mean() < 0.64 or np.square(paper).mean() > 0.09**2)
@@ -110,7 +111,7 @@ def _erase_clutter(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
         elif _is_surroundings(piece, ink.shape):
             grown = np.zeros(ink.shape, bool)
             grown[piece.window] = piece.mask
-            ink[ndimage.maximum_filter(grown, 7)] = 0
+            ink[dilated(grown, 7)] = 0
             erased = True
     return erased
 

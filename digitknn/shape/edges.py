@@ -1,5 +1,7 @@
 """Straightening a digit, and finding its edges."""
 
+import functools
+
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample, pad
@@ -16,9 +18,8 @@ def straighten(images: Tensor) -> Tensor:
 
     Width goes only half of the way, so that a 1 stays narrow.
     """
-    steps = torch.arange(SIDE, dtype=torch.float64, device=images.device) - (SIDE - 1) / 2
-    y, x = (grid.flatten() for grid in torch.meshgrid(steps, steps, indexing="ij"))
-    sums = images.flatten(1).double() @ torch.stack([x**0, x, y, x * x, x * y, y * y], dim=1)
+    steps, powers = _coordinates(images.device)
+    sums = images.flatten(1).double() @ powers
     mean_x, mean_y, xx, xy, yy = (sums[:, 1:] / sums[:, :1].clamp(min=1)).T[..., None, None]
     variance_y = yy - mean_y * mean_y + MIN_VARIANCE
     covariance = xy - mean_x * mean_y
@@ -33,6 +34,14 @@ def straighten(images: Tensor) -> Tensor:
     source_y = ((mean_y + rows) / half).float().expand_as(source_x)
     grid = torch.stack([source_x, source_y], dim=3)
     return grid_sample(images[:, None].float(), grid, align_corners=False)[:, 0]
+
+
+@functools.cache
+def _coordinates(device: torch.device) -> tuple[Tensor, Tensor]:
+    """Pixel positions from the middle, and their powers that moments are sums of."""
+    steps = torch.arange(SIDE, dtype=torch.float64, device=device) - (SIDE - 1) / 2
+    y, x = (grid.flatten() for grid in torch.meshgrid(steps, steps, indexing="ij"))
+    return steps, torch.stack([x**0, x, y, x * x, x * y, y * y], dim=1)
 
 
 def edge_codes(straightened: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from digitknn.search.cpu.sketch import MAX_WIDTH
 # worth 4 GB of scanning (0.35 s and 1 ms a query on MNIST, with AVX2 on 2 cores).
 QUERIES_TO_REPAY = 400
 BYTES_TO_REPAY = 4_000_000_000
-MIN_REFERENCES = 2048
+MIN_REFERENCES = 4096
 # Whoever searches four times is likely to go on, so a small search counts as this many queries.
 QUERIES_PER_CALL = 100
 
