@@ -51,6 +51,13 @@ def median(values: np.ndarray) -> float:
     return float(np.sort(values, axis=None)[values.size // 2])
 
 
+def local_median(values: np.ndarray, size: int) -> np.ndarray:
+    """For thumbnails only: it sorts a copy of every window."""
+    rows, columns = (np.arange(-(size // 2), n + size // 2).clip(0, n - 1) for n in values.shape)
+    windows = np.lib.stride_tricks.sliding_window_view(values[rows][:, columns], (size, size))
+    return np.sort(windows.reshape(*values.shape, -1))[..., size * size // 2]
+
+
 def resized(values: np.ndarray, shape: Sequence[int], how: Image.Resampling) -> np.ndarray:
     return np.asarray(Image.fromarray(values).resize((shape[1], shape[0]), how))
 

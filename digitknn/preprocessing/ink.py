@@ -15,11 +15,12 @@ def ink_strength(grey: np.ndarray) -> np.ndarray:
     among them, as they are.
     """
     small = thumbnail(grey, 128)
-    if _is_blank(small):
+    smaller = thumbnail(small, 64)
+    if _is_blank(small) and _is_blank(smaller):
         return np.zeros_like(grey)
     if min(grey.shape) > 64:
         grey = _denoised(grey)
-    paper = closed(grey, _widest_stroke(small, grey.shape) | 1)
+    paper = closed(grey, _widest_stroke(smaller, grey.shape) | 1)
     ink: np.ndarray = paper - grey
     # The closing follows the top of the paper's grain, so blank paper is not at zero.
     step = max(1, min(ink.shape) // 64)
@@ -66,7 +67,7 @@ def _widest_stroke(small: np.ndarray, shape: tuple[int, ...]) -> int:
         return max(shape)
     widest = int(min(0.5 * max(shape), min(shape)))
     sharpness = np.square(edge_energy(small)).sum()
-    for window in (5, 9, 15):
+    for window in (3, 5, 7):
         if np.square(edge_energy(closed(small, window))).sum() < 0.1 * sharpness:
-            return min(widest, int(2.5 * window * shape[0] / small.shape[0]))
+            return min(widest, int(2.75 * window * shape[0] / small.shape[0]))
     return widest

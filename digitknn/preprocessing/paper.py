@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from digitknn.preprocessing.filters import edge_energy, median, resized, thumbnail
+from digitknn.preprocessing.filters import edge_energy, local_median, median, resized, thumbnail
 
 SHEET_THUMBNAIL = 72
 
@@ -35,7 +35,7 @@ def _only_the_sheet(grey: np.ndarray) -> np.ndarray:
     small = thumbnail(grey, SHEET_THUMBNAIL)
     if min(small.shape) < 40:
         return grey
-    border = median(np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]]))
+    border = _border_level(small)
     dark, light = np.sort(small, axis=None)[[small.size // 10, -small.size // 10]]
     is_light = light - border > border - dark
     if light - dark < 50:
@@ -51,12 +51,16 @@ def _only_the_sheet(grey: np.ndarray) -> np.ndarray:
         return grey
     inside = ndimage.minimum_filter(sheet, 3, mode="nearest")
     nearest = ndimage.distance_transform_edt(~inside, return_distances=False, return_indices=True)
-    blank = ndimage.median_filter(small[tuple(nearest)][::4, ::4], 5)
+    blank = local_median(small[tuple(nearest)][::4, ::4], 5)
     keep = resized(inside.astype(np.uint8), grey.shape, Image.Resampling.NEAREST)
     # Beside perfectly smooth surroundings, the sheet's own grain would stand out as ink.
     grain = np.median(np.abs(np.diff(grey[::8], axis=1))[keep[::8, 1:] > 0])
     noise = grain * np.random.default_rng(0).standard_normal(grey.shape, np.float32)
     return np.where(keep, grey, resized(blank, grey.shape, Image.Resampling.BILINEAR) + noise)
+
+
+def _border_level(grey: np.ndarray) -> float:
+    return median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
 
 
 def _is_rectangle(mask: np.ndarray) -> bool:
@@ -83,13 +87,16 @@ def _ink_is_dark(grey: np.ndarray) -> bool:
     if min(grey.shape) < 2:
         return True
     fine = thumbnail(grey, 160)
+    darkest, typical, lightest = fine.min(), median(fine), fine.max()
+    if typical == _border_level(fine) and typical in (darkest, lightest):  # a clean drawing
+        return bool(typical == lightest)
     energy = edge_energy(fine)
     levels = (fine[1:, 1:] + fine[:-1, :-1] + fine[:-1, 1:] + fine[1:, :-1]) / 4
-    darker = 0.0
+    darker, small = 0.0, fine
     for side, window in ((32, 5), (16, 7), (12, 15)):
         shrink = max(1, fine.size**0.5 / side)
-        small = resized(fine, [max(1, round(n / shrink)) for n in fine.shape], Image.Resampling.BOX)
-        paper = ndimage.median_filter(small, window, mode="nearest")
+        small = resized(small, [max(1, round(n / shrink)) for n in fine.shape], Image.Resampling.BOX)
+        paper = local_median(small, window)
         rows, columns = (np.arange(n) * m // n for n, m in zip(levels.shape, paper.shape, strict=True))
         darker += float((energy * (paper[:, columns][rows] - levels)).sum())
     return darker >= 0

@@ -11,7 +11,7 @@ from digitknn.preprocessing.ink import ink_level, ink_strength
 from digitknn.preprocessing.rulings import erase_lines, find_lines, is_frame
 
 FAINT, FIRM = 0.33, 0.55  # of a typical stroke: a piece is faint ink that touches firm ink
-PALE = 25  # grey levels
+PALE = 40  # grey levels
 MAX_PIECES = 3000
 TOUCHING = np.ones((3, 3), bool)
 

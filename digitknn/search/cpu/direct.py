@@ -5,24 +5,32 @@ import torch
 from torch import Tensor
 
 from digitknn.search.contract import Neighbors
-from digitknn.search.cpu.nearest import Array, distance, empty_heaps, offer, sort_heaps
+from digitknn.search.cpu.nearest import Array, distance, empty_heaps, offer, power, sort_heaps
 from digitknn.search.cpu.runtime import in_parallel, kernel
 
 CACHED_BYTES = 16 << 10  # of references, while a group of queries passes over them
 GROUP_BYTES = 128 << 10
+NARROW = 24  # columns; shorter rows are too short to vectorise along
+NARROW_STEP = 512  # references
 VALUES_PER_THREAD = 1 << 19  # less work than this does not repay waking a thread
 
 
 class DirectScan:
     def __init__(self, references: Tensor, p: float) -> None:
         self.references, self.p = references.numpy(), float(p)
+        is_narrow = references.shape[1] < NARROW and references.is_floating_point()
+        self.columns = self.references.T.copy() if is_narrow else None
 
     def search(self, queries: Tensor, k: int) -> Neighbors:
         rows = queries.numpy()
         distances, indices = empty_heaps(len(rows), k)
 
         def scan(group: slice) -> None:
-            _scan(rows[group], self.references, self.p, distances[group], indices[group])
+            heaps = distances[group], indices[group]
+            if self.columns is None:
+                _scan(rows[group], self.references, self.p, *heaps)
+            else:
+                _scan_narrow(rows[group], self.columns, self.p, np.empty(NARROW_STEP), *heaps)
 
         unit = -(-VALUES_PER_THREAD // self.references.size)
         in_parallel(scan, len(rows), GROUP_BYTES // rows[0].nbytes, unit)
@@ -42,4 +50,25 @@ def _scan(queries: Array, references: Array, p: float, distances: Array, indices
         for i in range(len(queries)):
             for j in range(start, min(start + n_cached, len(references))):
                 offer(distances, indices, i, distance(queries, i, references, j, p), j)
+    sort_heaps(distances, indices)
+
+
+@kernel
+def _scan_narrow(
+    queries: Array, columns: Array, p: float, sums: Array, distances: Array, indices: Array
+) -> None:
+    """Vectorised across references. `columns` is the references, transposed."""
+    for start in range(0, columns.shape[1], NARROW_STEP):
+        count = min(NARROW_STEP, columns.shape[1] - start)
+        for i in range(len(queries)):
+            for n in range(count):
+                sums[n] = 0
+            for column in range(len(columns)):
+                value = queries[i, column]
+                for n in range(count):
+                    sums[n] += power(abs(value - columns[column, np.uint64(start + n)]), p)
+            farthest = distances[i, 0]
+            for n in range(count):
+                if sums[n] <= farthest and offer(distances, indices, i, sums[n], start + n):
+                    farthest = distances[i, 0]
     sort_heaps(distances, indices)

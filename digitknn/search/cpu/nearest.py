@@ -1,5 +1,6 @@
 """The two steps that every CPU scan shares: one exact distance, and keeping the k nearest."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -50,16 +51,21 @@ def _byte_distance(queries: Array, i: int, references: Array, j: int, p: float) 
 
 def _real_distance(queries: Array, i: int, references: Array, j: int, p: float) -> float:
     total = 0.0
-    if p == 2:
-        for column in range(queries.shape[1]):
-            total += (queries[i, column] - references[j, column]) ** 2
-    elif p == 1:
-        for column in range(queries.shape[1]):
-            total += abs(queries[i, column] - references[j, column])
-    else:
-        for column in range(queries.shape[1]):
-            total += abs(queries[i, column] - references[j, column]) ** p
+    for column in range(queries.shape[1]):
+        total += power(abs(queries[i, column] - references[j, column]), p)
     return total
+
+
+@step
+def power(gap: float, p: float) -> float:
+    """The compiler gives each case a loop of its own, and vectorises the first three."""
+    if p == 2:
+        return gap * gap
+    if p == 1:
+        return gap
+    if p == 3:
+        return gap * gap * gap
+    return math.pow(gap, p)
 
 
 # Row i of `distances` and `indices` is a heap of the k nearest so far, the farthest first.
