@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from digitknn.files import write_atomically
 
@@ -15,6 +14,8 @@ KEPT_PER_NAME = 4
 
 
 def cache_folder() -> Path:
+    import platformdirs
+
     return Path(os.environ.get("DIGITKNN_CACHE") or platformdirs.user_cache_dir("digitknn"))
 
 
@@ -23,7 +24,10 @@ def cached(name: str, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
 
     A file holds the bytes and then their CRC-32, which covers the key too.
     """
-    path = cache_folder() / f"{name}-{key}.bin"
+    try:
+        path = cache_folder() / f"{name}-{key}.bin"
+    except ImportError:  # a source tree on a bare GPU machine must still run its benchmark
+        return make().reshape(-1)
 
     def checksum(content: np.ndarray) -> bytes:
         return zlib.crc32(content.data, zlib.crc32(key.encode())).to_bytes(4)

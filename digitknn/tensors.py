@@ -13,6 +13,8 @@ def as_tensor(data: Any, name: str) -> Tensor:
     """A tensor of the real numbers in `data`. It may share their memory, so only read it."""
     if not isinstance(data, Tensor):
         data = _from_array(data, name)
+    if data.device.type not in ("cpu", "cuda"):
+        data = data.cpu()
     if data.is_complex():
         raise InputError(f"{name} must be real numbers, not complex ones")
     if data.dtype in (torch.uint16, torch.uint32, torch.uint64):  # torch has few operators for them

@@ -38,7 +38,7 @@ def test_placement_of_the_plain_search(fake):
 def test_placement_of_the_real_search(fake):
     search = RealSearch(fake(500, 9, dtype=torch.float64), 2)
     queries = fake(7, 9, dtype=torch.float64)
-    found, proven = search._subtract_candidates(queries, 5)
+    found, proven = search._subtract_candidates(queries, 5, torch.float32)
     assert {t.device for t in (*found, proven, *search._subtract_all(queries, 5))} == {CARD}
 
 

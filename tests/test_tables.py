@@ -44,6 +44,7 @@ LABELLED = {
     "no header": lambda f: f.to_csv(index=False, header=False),
     "no header, index": lambda f: f.to_csv(header=False),
     "no header, label last": lambda f: label_last(f).to_csv(index=False, header=False),
+    "numbered columns": lambda f: pd.DataFrame(f.to_numpy()).to_csv(),
     "label last": lambda f: label_last(f).to_csv(index=False),
     "sorted columns": lambda f: f[sorted(f.columns)].to_csv(index=False),
     "tabs": lambda f: f.to_csv(index=False, sep="\t"),

@@ -36,6 +36,8 @@ def parse_spreadsheet(text: str) -> tuple[np.ndarray, np.ndarray | None]:
         if not lines:
             raise InputError("the table has a header but no rows")
         pixel_columns, label_column = _columns_by_name(names)
+        if len(pixel_columns) > PIXELS:  # the label's column has a number like the rest
+            return _columns_by_content(_numbers(lines, delimiter, len(names), pixel_columns))
         wanted = pixel_columns + label_column
         values = _numbers(lines, delimiter, len(names), wanted)
         return values[:, :PIXELS], values[:, PIXELS] if label_column else None
@@ -85,9 +87,7 @@ def _columns_by_name(names: list[str]) -> tuple[list[int], list[int]]:
     pixels = sorted((i for i in columns if numbers(i)), key=numbers)
     others = [i for i in columns if not numbers(i)]
     labels = [i for i in others if names[i].strip("# ") in LABEL_NAMES][:1]
-    if len(pixels) == PIXELS + 1 and not labels:
-        raise InputError(f"{PIXELS + 1} columns are numbered: name the label's column 'label'")
-    if len(pixels) != PIXELS:
+    if not PIXELS <= len(pixels) <= PIXELS + (not labels):
         raise InputError(
             f"{len(pixels)} columns are numbered as pixels, but an image needs {PIXELS}"
         )
@@ -109,7 +109,9 @@ def _columns_by_content(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | No
     if last and not first:
         return values[:, :-1], values[:, -1]
     if last or not (first or not values[:, 0].any()):
-        raise InputError("the label may be the first column or the last: add a header row")
+        raise InputError(
+            "the label may be the first column or the last: name it 'label' in a header"
+        )
     return values[:, 1:], values[:, 0]
 
 

@@ -95,8 +95,12 @@ def _ink_is_dark(grey: np.ndarray) -> bool:
     darker, small = 0.0, fine
     for side, window in ((32, 5), (16, 7), (12, 15)):
         shrink = max(1, fine.size**0.5 / side)
-        small = resized(small, [max(1, round(n / shrink)) for n in fine.shape], Image.Resampling.BOX)
+        small = resized(
+            small, [max(1, round(n / shrink)) for n in fine.shape], Image.Resampling.BOX
+        )
         paper = local_median(small, window)
-        rows, columns = (np.arange(n) * m // n for n, m in zip(levels.shape, paper.shape, strict=True))
+        rows, columns = (
+            np.arange(n) * m // n for n, m in zip(levels.shape, paper.shape, strict=True)
+        )
         darker += float((energy * (paper[:, columns][rows] - levels)).sum())
     return darker >= 0

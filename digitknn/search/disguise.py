@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-VALUES_PER_STEP = 1 << 18  # stays in the cache
+VALUES_PER_STEP = {"cpu": 1 << 18, "cuda": 1 << 23}  # a CPU step stays in the cache
 
 
 class Disguise(NamedTuple):
@@ -23,7 +23,7 @@ class Disguise(NamedTuple):
             values = values.float()  # the same comparison at half the cost
         nearest = torch.empty_like(rows, dtype=torch.uint8)
         exact = rows.new_empty(len(rows), dtype=torch.bool)
-        step = len(rows) if rows.is_cuda else max(1, VALUES_PER_STEP // rows.shape[1])
+        step = max(1, VALUES_PER_STEP[rows.device.type] // rows.shape[1])
         for start in range(0, len(rows), step):
             part = rows[start : start + step].to(values.dtype)
             whole = (part * self.divisor).add_(0.5).clamp_(0, 255).int()

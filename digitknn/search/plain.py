@@ -17,8 +17,10 @@ REFERENCES_PER_STEP = 4096
 class PlainSearch:
     def __init__(self, references: Tensor, p: float) -> None:
         self.references = references
-        steps = references.split(REFERENCES_PER_STEP)
-        self.norms = torch.cat([_squared_norms(_centred(step)) for step in steps])
+        self.norms = references.new_empty(len(references), dtype=torch.int64)
+        for start in range(0, len(references), REFERENCES_PER_STEP):
+            step = slice(start, start + REFERENCES_PER_STEP)
+            self.norms[step] = _squared_norms(_centred(references[step]))
 
     def bytes_per_query(self, k: int) -> int:
         return 32 * (REFERENCES_PER_STEP + k) + 16 * self.references.shape[1]

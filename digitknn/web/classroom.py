@@ -59,7 +59,9 @@ class Classroom:
         reply = reading.to_json() | {"digits": digits, "region": page.region}
         if preview:  # a browser cannot show every format itself, HEIC for one
             jpeg = io.BytesIO()
-            Image.fromarray(np.broadcast_to(page.picture, (*page.picture.shape[:2], 3))).save(jpeg, "JPEG")
+            Image.fromarray(np.broadcast_to(page.picture, (*page.picture.shape[:2], 3))).save(
+                jpeg, "JPEG"
+            )
             reply["preview"] = base64.b64encode(jpeg.getvalue()).decode()
         return reply
 

@@ -82,3 +82,10 @@ def test_tight_real_clusters_far_apart(build_real):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(400, 8)) * 1e-3 + rng.choice([-1e9, 1e9], (400, 1))
     assert_exact(build_real(rows[:380]), rows[:380], rows[380:], 5)
+
+
+@pytest.mark.parametrize("scale", [1e-140, 1e-30, 1e30, 1e140])
+def test_real_values_beyond_float32(build_real, scale):
+    rows = np.random.default_rng(0).normal(size=(300, 8)) * scale
+    rows[0] *= 1e5
+    assert_exact(build_real(rows[:290]), rows[:290], rows[280:], 5)
