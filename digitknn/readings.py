@@ -95,10 +95,11 @@ def digits_of(ranking: Ranking, answers: Answers) -> Iterator[Digit]:
     """The answers as plain Python values, one image at a time."""
     references, images = ranking.references, ranking.images.cpu().numpy()
     pictures = references.images(answers.neighbors).cpu().numpy()
-    rows = zip(images, pictures, *(column.tolist() for column in answers), strict=True)
-    for image, neighbor_images, label, share, unsure, _, close_call, *columns in rows:
-        neighbors = [
-            Neighbor(*references.locate(number), *rest)
-            for number, *rest in zip(*columns, strict=True)
-        ]
-        yield Digit(label, share, unsure, close_call, neighbors, image, neighbor_images)
+    voters = answers.neighbor_labels, answers.distances, answers.weights
+    places = references.locate(answers.neighbors.cpu().numpy())
+    neighbors = zip(*(column.tolist() for column in (*places, *voters)), strict=True)
+    verdicts = answers.labels, answers.shares, answers.unsure, answers.close_call
+    rows = zip(*(column.tolist() for column in verdicts), neighbors, images, pictures, strict=True)
+    for label, share, unsure, close_call, columns, image, neighbor_images in rows:
+        nearest = list(map(Neighbor, *columns))
+        yield Digit(label, share, unsure, close_call, nearest, image, neighbor_images)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from digitknn.preprocessing import Glyph, Page, Picture
 
 IMAGES_PER_BATCH = {"cpu": 10_000, "cuda": 60_000}
-READINGS_PER_BATCH = 1000
+NEIGHBORS_PER_BATCH = 80_000  # a reading holds the image of each
 
 
 class Recognizer:
@@ -151,7 +151,7 @@ class Recognizer:
     ) -> Iterator[Digit]:
         k = self.k if k is None else k
         check_k(k, references.size)
-        for batch in images.split(READINGS_PER_BATCH):
+        for batch in images.split(max(1, NEIGHBORS_PER_BATCH // k)):
             ranking = self._rank(batch, references, k)
             yield from digits_of(ranking, ranking.answer(k, self.ties))
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -97,13 +98,11 @@ class References(NamedTuple):
         ones = torch.ones(1, dtype=torch.float64, device=numbers.device)
         return self._take([(ones * each.scale).expand(len(each)) for each in self.sets], numbers)
 
-    def locate(self, number: int) -> tuple[Origin, int]:
-        """The set that a number falls in, and its index there."""
-        for each in self.sets:
-            if number < len(each):
-                break
-            number -= len(each)
-        return each.origin, number
+    def locate(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The origin of each number, and its index among the references of that origin."""
+        firsts = np.cumsum([0, *map(len, self.sets)])
+        which = firsts.searchsorted(numbers, side="right") - 1
+        return np.array([each.origin for each in self.sets], object)[which], numbers - firsts[which]
 
     @staticmethod
     def _take(tensors: Sequence[Tensor], numbers: Tensor) -> Tensor:

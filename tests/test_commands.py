@@ -143,6 +143,12 @@ def test_a_run_that_reads_nothing_keeps_the_earlier_output(run):
     assert Path("out.csv").read_text() == "earlier"
 
 
+def test_a_private_output_stays_private(run):
+    Path("out.csv").touch(0o600)
+    assert run("classify seven.png -o out.csv")[0] == 0
+    assert Path("out.csv").stat().st_mode & 0o777 == 0o600
+
+
 def test_explain(run):
     assert run("classify seven.png --explain why.png")[0] == 0
     assert imread("why.png").std() > 0.05
@@ -169,9 +175,7 @@ def test_mistakes_get_one_line(run, line, status, cause):
 
 
 def test_bench(run):
-    line = (
-        "bench --references 300 --queries 4 --threads 1 --device cpu --only digitknn --only scikit"
-    )
+    line = "bench --references 300 --queries 4 --threads 1 --device cpu --only digit --only plain --only scikit"
     status, out, _ = run(line, "--json", "--plot", "bench.png")
     rows = records(out)
     assert [row["backend"] for row in rows] == ["torch", "int8", None]

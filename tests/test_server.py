@@ -82,3 +82,6 @@ def test_killing_it_while_it_teaches_loses_nothing_confirmed(tmp_path, mnist):
     examples = Examples(tmp_path)
     assert confirmed <= {example.image.tobytes() for example in examples.usable}
     assert examples.skipped == []
+    (tmp_path / "3" / f".{'0' * 32}.partial").write_bytes(b"half")
+    with Server(tmp_path):
+        assert {path.suffix for path in tmp_path.glob("3/*")} == {".png"}

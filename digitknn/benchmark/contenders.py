@@ -129,7 +129,7 @@ def _cuml(references: np.ndarray, device: str) -> Searcher:
     )
 
 
-OURS, OURS_PLAIN = "digitknn", "digitknn, plain torch"
+OURS, OURS_PLAIN = "digitknn", "our plain torch"
 CONTENDERS = (
     Contender(OURS_PLAIN, "torch", ("cuda", "cpu"), _ours_plain),
     Contender(OURS, "torch", ("cuda", "cpu"), _ours),

@@ -43,7 +43,7 @@ def decode(picture: Picture, region: Box | None = None) -> Decoded:
             return _shrink(image, size, region)
     except InputError:
         raise
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except Exception as error:  # each decoder has its own ways to fail
         reason = getattr(error, "strerror", None)
         raise InputError(reason or f"the picture is damaged or cut short ({error})") from error
 

@@ -13,6 +13,7 @@ from PIL import Image
 from digitknn.datasets.mnist import load_split
 from digitknn.errors import InputError
 from digitknn.examples import Examples
+from digitknn.files import remove_partial_files
 from digitknn.preprocessing import NoDigitFound
 from digitknn.readings import Digit
 from digitknn.recognizer import Recognizer
@@ -30,6 +31,7 @@ class Classroom:
         self.recognizers = {
             method: Recognizer(method, device=device) for method in get_args(Method)
         }
+        remove_partial_files(folder)
         self.examples = Examples(folder.absolute())
         self._scanned = time.monotonic()
         self._use_examples()
