@@ -175,7 +175,8 @@ def test_mistakes_get_one_line(run, line, status, cause):
 
 
 def test_bench(run):
-    line = "bench --references 300 --queries 4 --threads 1 --device cpu --only digit --only plain --only scikit"
+    line = "bench --references 300 --queries 4 --threads 1 --device cpu"
+    line += " --only digit --only plain --only scikit"
     status, out, _ = run(line, "--json", "--plot", "bench.png")
     rows = records(out)
     assert [row["backend"] for row in rows] == ["torch", "int8", None]

@@ -19,9 +19,9 @@ def digits(mnist):
     return [test.images[test.labels == digit][1].numpy() for digit in range(10)]
 
 
-def page_of(digits, rows, step=70):
+def page_of(digits, rows):
     placed = [
-        ink_of(digits[int(digit)], (520, 330), 84, (10 + step * x, 20 + 95 * y + 3 * x))
+        ink_of(digits[int(digit)], (520, 330), 84, (10 + 70 * x, 20 + 95 * y + 3 * x))
         for y, row in enumerate(rows)
         for x, digit in enumerate(row)
     ]
@@ -73,10 +73,12 @@ def test_rows_come_in_reading_order_with_boxes(recognizer, digits):
     assert 80 < left < right < 164 and 23 < top < bottom < 107
 
 
-def test_digits_that_touch(recognizer, digits):
-    page = page_of(digits, ["203"], step=50)
-    assert ndimage.label(np.asarray(page.convert("L")) < 128)[1] < 3
-    assert recognizer.read(page).text == "203"
+def test_digits_that_touch(recognizer):
+    zero = [(150 + 35 * np.cos(t), 140 + 60 * np.sin(t)) for t in np.linspace(0, 6.4, 40)]
+    two = [(35, 100), (55, 80), (85, 85), (92, 115), (35, 195), (135, 195)]
+    page = strokes(two, zero)
+    assert ndimage.label(np.asarray(page) < 128)[1] == 1
+    assert recognizer.read(page).text == "20"
 
 
 def test_single_means_one(recognizer, digits):
