@@ -29,8 +29,8 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name can be in no encoding at all
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Importing torch makes a million long-lived objects. Searching them for cycles, then and
-    # again at exit, takes a fifth of a short command's time.
+    # Importing torch makes very many long-lived objects. Searching them for cycles, then and
+    # again at exit, is time that a short command can save.
     gc.set_threshold(200_000)
     try:
         app(prog_name="digitknn")

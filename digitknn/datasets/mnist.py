@@ -19,7 +19,7 @@ def load_mnist() -> tuple[Digits, Digits]:
 
 def load_split(split: str) -> Digits:
     path = FOLDER / f"{split}-images-idx3-ubyte.gz"
-    # Unpacking takes longer than all the rest of classifying one picture.
+    # Unpacking would be a large part of a short command.
     pixels = cached(split, f"{zlib.crc32(path.read_bytes()):08x}", lambda: read_idx(path))
     labels = read_idx(FOLDER / f"{split}-labels-idx1-ubyte.gz")
     return Digits(torch.from_numpy(pixels).view(-1, SIDE, SIDE), torch.from_numpy(labels).long())

@@ -128,7 +128,7 @@ def _numbers(lines: list[Line], delimiter: str, width: int, wanted: list[int]) -
         return text
 
     rows = [plain(line) for line in lines]
-    for dtype in (np.uint8, np.float32):  # whole bytes parse twice as fast
+    for dtype in (np.uint8, np.float32):  # whole bytes are quicker to parse, and smaller
         try:
             return np.loadtxt(rows, dtype, delimiter="\t", usecols=wanted, ndmin=2, comments=None)
         except ValueError as error:

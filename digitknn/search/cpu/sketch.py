@@ -26,7 +26,7 @@ MAX_WIDTH = 1 << 16  # rounding then lengthens a sketch by at most 128
 MAX_AXES = 10 * COORDINATES - 1  # 8 and 12 stages were no faster on MNIST
 SAMPLE_ROWS = 2048
 PROBE_ROWS = 64
-# An exact distance costs about as much as eight references do in a scan of whole sketches.
+# An exact distance costs several times what a reference does in a scan of whole sketches.
 MAX_SURVIVORS = 1 / 8
 
 
