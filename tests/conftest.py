@@ -5,6 +5,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 os.environ["MPLBACKEND"] = "Agg"
+os.environ["SCIPY_ARRAY_API"] = "1"  # else scikit-learn skips one of its estimator checks
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
