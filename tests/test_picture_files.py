@@ -61,6 +61,14 @@ def test_every_form_gives_the_same_digit(recognizer, ink, form):
     assert np.abs(preprocess(picture) - preprocess(paint(ink)).astype(int)).mean() < 10
 
 
+@pytest.mark.parametrize("shade", [0, 255])
+@pytest.mark.parametrize("column", [50, 51])
+def test_a_hairline_in_alpha(recognizer, shade, column):
+    ink = np.zeros((100, 100))
+    ink[20:80, column] = 1
+    assert recognizer.read(saved(in_alpha(ink, shade), "PNG")).text == "1"
+
+
 def test_heic(recognizer):
     assert recognizer.read(Path(__file__).with_name("two.heic")).text == "2"
 

@@ -151,7 +151,7 @@ def _lay_on_paper(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     """Put paper behind what is transparent: like the paper that is there, else unlike the ink."""
     if alpha.min() == 1:
         return colours
-    seen = colours[::2, ::2][alpha[::2, ::2, 0] > alpha.max() / 2]
+    seen = colours[alpha[..., 0] > alpha.max() / 2][::4]
     typical = np.median(seen, axis=0) if len(seen) else np.zeros(1, np.float32)
     rows, columns = alpha.any(axis=(1, 2)).sum(), alpha.any(axis=(0, 2)).sum()
     is_sheet = alpha.sum() > 0.7 * rows * columns and np.ptp(seen, axis=0).max() > 40
