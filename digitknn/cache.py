@@ -19,6 +19,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("DIGITKNN_CACHE") or platformdirs.user_cache_dir("digitknn"))
 
 
+def key_of_files(*paths: Path) -> str:
+    """For data files, and for source files: they hold every parameter, so none can be forgotten."""
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in paths)):08x}"
+
+
 def cached(name: str, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
     """The bytes that `make` returns, flat. `key` must change whenever they would.
 

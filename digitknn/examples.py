@@ -12,7 +12,7 @@ import torch
 
 from digitknn.datasets.digits import SIDE, Digits
 from digitknn.datasets.folders import label_of, visible_files
-from digitknn.errors import InputError, reason_for
+from digitknn.errors import InputError
 from digitknn.files import write_atomically
 from digitknn.preprocessing.prepared import load_prepared, save_prepared
 
@@ -70,7 +70,7 @@ class Examples:
             self._seen[version] = before.get(version) or self._read(path)
         return self._seen.keys() != before.keys()
 
-    def add(self, image: np.ndarray, label: int) -> Path:
+    def add(self, image: np.ndarray, label: int) -> None:
         """Store a prepared image. Teaching the same one again corrects its label."""
         name = hashlib.sha256(image.tobytes()).hexdigest()[:16] + ".png"
         path = self.folder / str(label) / name
@@ -80,7 +80,6 @@ class Examples:
         for other in self.folder.glob(f"[0-9]/{name}"):
             if other != path:
                 other.unlink()
-        return path
 
     def remove(self, key: str) -> None:
         paths = [example.path for example in self.usable if example.key == key]
@@ -93,7 +92,7 @@ class Examples:
         try:
             label, image = label_of(path, self.folder, largest=9), load_prepared(path)
         except InputError as error:
-            message = f"skipped the example {name!r}: {reason_for(error)}"
+            message = f"skipped the example {name!r}: {error}"
             log.warning(message)
             return message
         return Example(hashlib.sha256(os.fsencode(name)).hexdigest()[:16], path, label, image)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from digitknn import shape
-from digitknn.cache import cached
+from digitknn.cache import cached, key_of_files
 from digitknn.datasets import Digits
 from digitknn.search import Index, Neighbors, merge
 
@@ -53,12 +53,9 @@ class ReferenceSet:
 
 
 def _cached_features(origin: Origin, images: Tensor) -> Tensor:
-    # The source code holds every parameter, so no version number can be forgotten.
-    sources = b"".join(
-        path.read_bytes() for path in sorted(Path(shape.__file__).parent.glob("*.py"))
-    )
+    sources = key_of_files(*sorted(Path(shape.__file__).parent.glob("*.py")))
     data = zlib.crc32(images.contiguous().numpy().data)
-    key = f"{len(images)}-{data:08x}-{zlib.crc32(sources):08x}"
+    key = f"{len(images)}-{data:08x}-{sources}"
     features = cached(f"shape-{origin}", key, lambda: shape.shape_features(images).numpy())
     return torch.from_numpy(features).view(len(images), -1)
 

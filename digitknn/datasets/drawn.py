@@ -1,14 +1,14 @@
 """References for forms that MNIST's American writers seldom used, drawn from jittered splines."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from digitknn.cache import cached
+from digitknn.cache import cached, key_of_files
 from digitknn.datasets.digits import SIDE, Digits
+from digitknn.preprocessing import normalize
 
 PER_FORM = 150
 SIZE = 80  # pixels that a digit is drawn at
@@ -71,7 +71,7 @@ FORMS: list[tuple[int, list[str]]] = [
 
 def load_drawn() -> Digits:
     labels = torch.tensor([label for label, _ in FORMS]).repeat_interleave(PER_FORM)
-    pixels = cached("drawn", f"{zlib.crc32(Path(__file__).read_bytes()):08x}", _draw_all)
+    pixels = cached("drawn", key_of_files(Path(__file__), Path(normalize.__file__)), _draw_all)
     return Digits(torch.from_numpy(pixels).view(-1, SIDE, SIDE), labels)
 
 
@@ -82,8 +82,6 @@ def _draw_all() -> np.ndarray:
 
 def draw(strokes: list[str], rng: np.random.Generator) -> np.ndarray:
     """One 28×28 rendering of a form, in a random hand."""
-    from digitknn.preprocessing.normalize import scale_and_centre
-
     turn, slant, width = rng.normal(0, 0.08), rng.normal(-0.12, 0.2), rng.lognormal(0, 0.2)
     hand = np.array([[width, turn], [slant, 1]])
     waves, phases = rng.normal(0, 0.3, (2, 4)), rng.uniform(0, 2 * np.pi, 4)
@@ -103,7 +101,7 @@ def draw(strokes: list[str], rng: np.random.Generator) -> np.ndarray:
         pencil.line(path, 255, pen)
         for point in path:
             pencil.circle(point, (pen - 1) / 2, 255)
-    return scale_and_centre(np.asarray(canvas))
+    return normalize.scale_and_centre(np.asarray(canvas))
 
 
 def _spline(points: np.ndarray) -> np.ndarray:

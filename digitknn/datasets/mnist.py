@@ -1,11 +1,10 @@
 """The MNIST files that ship with the package. mnist_files/NOTICE has their credit and licence."""
 
-import zlib
 from pathlib import Path
 
 import torch
 
-from digitknn.cache import cached
+from digitknn.cache import cached, key_of_files
 from digitknn.datasets.digits import SIDE, Digits
 from digitknn.datasets.idx import read_idx
 
@@ -20,6 +19,6 @@ def load_mnist() -> tuple[Digits, Digits]:
 def load_split(split: str) -> Digits:
     path = FOLDER / f"{split}-images-idx3-ubyte.gz"
     # Unpacking would be a large part of a short command.
-    pixels = cached(split, f"{zlib.crc32(path.read_bytes()):08x}", lambda: read_idx(path))
+    pixels = cached(split, key_of_files(path), lambda: read_idx(path))
     labels = read_idx(FOLDER / f"{split}-labels-idx1-ubyte.gz")
     return Digits(torch.from_numpy(pixels).view(-1, SIDE, SIDE), torch.from_numpy(labels).long())
