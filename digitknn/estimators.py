@@ -9,10 +9,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from digitknn._utils.constants import Ties
 from digitknn.devices import DeviceLike
 from digitknn.errors import InputError, check_choice
 from digitknn.search import Index, Neighbors
-from digitknn.voting import Ties, Vote, vote, weigh
+from digitknn.voting import Vote, vote, weigh
 
 Weights = Literal["uniform", "distance"]
 

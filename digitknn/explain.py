@@ -5,7 +5,8 @@ from matplotlib.patches import Rectangle
 
 from digitknn import plots
 from digitknn.preprocessing import Page
-from digitknn.readings import Digit, Reading
+from digitknn.recognition.predictions import Prediction
+from digitknn.recognition.readings import Reading
 
 MAX_DIGITS = 12
 MAX_NEIGHBORS = 40
@@ -31,7 +32,7 @@ def explain(reading: Reading) -> Figure:
     return figure
 
 
-def _draw_stages(panel: SubFigure, page: Page, digits: list[Digit]) -> None:
+def _draw_stages(panel: SubFigure, page: Page, digits: list[Prediction]) -> None:
     left, top, right, bottom = page.region
     extent = (left, right, bottom, top)
     picture, ink, found = axes = panel.subplots(1, 3)
@@ -50,7 +51,7 @@ def _draw_stages(panel: SubFigure, page: Page, digits: list[Digit]) -> None:
         ax.set(title=title, xticks=[], yticks=[])
 
 
-def _draw_vote(panel: SubFigure, digit: Digit) -> None:
+def _draw_vote(panel: SubFigure, digit: Prediction) -> None:
     searched, nearest = panel.subplots(1, 2, width_ratios=(1, 4.5))
     plots.digit_grid(digit.image, ax=searched).set_title("Scaled and centred")
     neighbors = digit.neighbors[:MAX_NEIGHBORS]

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from digitknn._utils.constants import Ties
+
 Weights = Literal["uniform", "distance", "margin"]
-Ties = Literal["nearest", "lowest"]
 
 
 class Vote(NamedTuple):
@@ -20,8 +21,8 @@ def weigh(distances: Tensor, weights: Weights, p: float = 2) -> Tensor:
 
     uniform: all 1.
     distance: 1 / distance, with the root taken.
-    margin: the square of how much nearer a neighbour is than the k-th, the nearest getting 1.
-        If all are equally far, all get 1.
+    margin: squared Dudani (1976) weights, the square of how much nearer a neighbour is than
+        the k-th. The nearest gets 1. If all are equally far, all get 1.
     With the last two, exact matches vote alone if there are any.
     """
     distances = distances.double()

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from digitknn import Recognizer, shape
-from digitknn.cache import KEPT_PER_NAME, cached
+from digitknn._utils.cache import KEPT_PER_NAME, cached
 
 CONTENT = np.arange(200, dtype=np.uint8)
 

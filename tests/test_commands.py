@@ -165,7 +165,7 @@ def test_explain(run):
         ("classify seven.png -o absent/out.csv", 2, "no folder"),
         ("classify seven.png --examples absent --device cpu", 2, "no such folder"),
         ("classify seven.png two.png --explain why.png", 2, "one picture"),
-        ("bench --only nobody --device cpu", 2, "no contender"),
+        ("bench --only nobody --device cpu", 2, "no peer"),
     ],
 )
 def test_mistakes_get_one_line(run, line, status, cause):

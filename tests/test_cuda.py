@@ -22,7 +22,7 @@ def fake():
         yield lambda *size, dtype=torch.uint8: torch.empty(size, dtype=dtype, device=CARD)
     shape.edges._coordinates.cache_clear()
     shape.features._tables.cache_clear()
-    shape.matching._softened_gradients.cache_clear()
+    shape.reranking._softened_gradients.cache_clear()
 
 
 def test_fake_tensors_do_catch_mixed_devices(fake):
@@ -47,7 +47,9 @@ def test_placement_of_features_and_matching(fake):
     distances = fake(9, 40, dtype=torch.int64)
     candidates = fake(9, 40, 28, 28), fake(9, 40, shape.N_FEATURES)
     assert (
-        features.device == shape.second_look(fake(9, 28, 28), distances, *candidates).device == CARD
+        features.device
+        == shape.rerank_scores(fake(9, 28, 28), distances, *candidates, 0.3).device
+        == CARD
     )
 
 

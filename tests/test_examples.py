@@ -6,7 +6,7 @@ from hands import ODD_FORMS, drawing_of
 from scenes import ink_of, paint
 
 from digitknn import Recognizer, preprocess
-from digitknn.examples import Examples
+from digitknn.datasets.taught import Examples
 
 # An example as format version 1 stores it: 255 in column 14, rows 4 to 23.
 VERSION_1 = (
@@ -56,7 +56,7 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
         file.write(b"half")
         raise OSError("No space left")
 
-    monkeypatch.setattr("digitknn.examples.save_prepared", fill_the_disk)
+    monkeypatch.setattr("digitknn.datasets.taught.save_prepared", fill_the_disk)
     with pytest.raises(OSError):
         Examples(tmp_path).add(np.ones((28, 28), np.uint8), 1)
     assert list(tmp_path.glob("1/*")) == []

@@ -93,7 +93,7 @@ def test_bad_images(recognizer, images, cause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"method": "cnn"}, "shape or pixels"),
+        ({"method": "cnn"}, "pixels or shape"),
         ({"ties": "random"}, "nearest or lowest"),
         ({"k": 2000}, "only 1500"),
     ],

@@ -10,7 +10,7 @@ from hands import drawing_of
 from serving import Server
 
 from digitknn import InputError
-from digitknn.examples import Examples
+from digitknn.datasets.taught import Examples
 from digitknn.web.server import MAX_UPLOAD_BYTES, listen
 
 SEVEN = drawing_of(["0 0, 4 0, 8 0", "8 0, 5.5 5, 3 10"], np.random.default_rng(0))

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from digitknn import InputError
-from digitknn.cache import cache_folder
+from digitknn._utils.cache import cache_folder
 from digitknn.datasets.labelled import load_labelled
 from digitknn.datasets.tables import read_table
 from digitknn.datasets.vision import load_dataset

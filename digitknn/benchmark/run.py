@@ -1,4 +1,4 @@
-"""Runs every contender on the same work, one after another, and compares them."""
+"""Runs every peer on the same work, one after another, and compares them."""
 
 import contextlib
 import importlib.metadata
@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from digitknn.benchmark.contenders import CONTENDERS, OURS, OURS_PLAIN, Contender
+from digitknn._utils.constants import MethodName
+from digitknn.benchmark.peers import OURS, OURS_PLAIN, PEERS, Peer
 from digitknn.benchmark.workloads import workload
 from digitknn.devices import DeviceLike, describe_device, resolve_device
 from digitknn.errors import InputError, check_choice
-from digitknn.references import Method
 from digitknn.search import Index
 
 QUERY_COUNTS = (1, 100, 10_000)
@@ -83,21 +83,21 @@ def run_benchmark(
     k: int = 20,
     threads: int | None = None,
     device: DeviceLike = "auto",
-    method: Method = "pixels",
+    method: MethodName = "pixels",
     data: str = "mnist",
     only: Sequence[str] | None = None,
     progress: Callable[[str], object] = str,
 ) -> Benchmark:
     """Time searches for each number of `queries`, on the CPU and on `device` if that is a card.
 
-    `only` keeps the contenders whose names hold any of its words. Each runs in its own process,
+    `only` keeps the peers whose names hold any of its words. Each runs in its own process,
     so a crash costs one row. `progress` is told which is running.
     """
-    check_choice("method", method, Method)
+    check_choice("method", method, MethodName)
     chosen, threads = resolve_device(device), threads or torch.get_num_threads()
-    wanted = [c for c in CONTENDERS if not only or any(w.lower() in c.name.lower() for w in only)]
+    wanted = [c for c in PEERS if not only or any(w.lower() in c.name.lower() for w in only)]
     if not wanted:
-        raise InputError(f"no contender is named so: use {'; '.join(c.name for c in CONTENDERS)}")
+        raise InputError(f"no peer is named so: use {'; '.join(c.name for c in PEERS)}")
     places = dict.fromkeys([chosen, torch.device("cpu")])
     runs = [(c, str(place)) for c in wanted for place in places if place.type in c.devices]
     missing = [c.name for c, _ in runs if importlib.util.find_spec(c.module) is None]
@@ -108,10 +108,10 @@ def run_benchmark(
     with tempfile.TemporaryDirectory() as folder:
         for name, array in (("references", stored), ("queries", pool), ("exact", exact)):
             np.save(Path(folder, name), array)
-        for contender, place in runs:
-            if contender.name not in missing:
-                progress(f"Timing {contender.name} on {place}")
-                timings += _time_apart(folder, contender, place, k, sorted(set(queries)), threads)
+        for peer, place in runs:
+            if peer.name not in missing:
+                progress(f"Timing {peer.name} on {place}")
+                timings += _time_apart(folder, peer, place, k, sorted(set(queries)), threads)
     setup = {"data": data, "method": method, "references": references, "k": k, "threads": threads}
     hardware = {place.type: describe_device(place) for place in places}
     return Benchmark(setup | hardware | versions(), timings, missing)
@@ -133,9 +133,9 @@ def fair_environment(threads: int) -> dict[str, str]:
 
 
 def _time_apart(
-    folder: str, contender: Contender, device: str, k: int, counts: list[int], threads: int
+    folder: str, peer: Peer, device: str, k: int, counts: list[int], threads: int
 ) -> list[Timing]:
-    request = json.dumps({"name": contender.name, "device": device, "k": k, "counts": counts})
+    request = json.dumps({"name": peer.name, "device": device, "k": k, "counts": counts})
     worker = subprocess.run(
         [sys.executable, "-m", "digitknn.benchmark.worker", folder, request],
         cwd=Path(__file__).parents[2],  # finds this same package, installed or not
@@ -148,4 +148,4 @@ def _time_apart(
     ]
     last_words = (worker.stderr.strip().splitlines() or [f"exit status {worker.returncode}"])[-1]
     rows += [{"queries": count, "error": last_words} for count in counts[len(rows) :]]
-    return [Timing(contender.name, device, contender.exact, **row) for row in rows]
+    return [Timing(peer.name, device, peer.exact, **row) for row in rows]

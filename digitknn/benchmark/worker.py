@@ -1,4 +1,4 @@
-"""Times one contender, in a process of its own. It prints a line of JSON for each size."""
+"""Times one peer, in a process of its own. It prints a line of JSON for each size."""
 
 import itertools
 import json
@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from digitknn.benchmark.contenders import CONTENDERS, Searcher
 from digitknn.benchmark.meters import MemoryMeter, median_seconds, timed
+from digitknn.benchmark.peers import PEERS, Searcher
 
 WARM_UP_REFERENCES = 6000
 
@@ -19,24 +19,24 @@ WARM_UP_REFERENCES = 6000
 def measure(
     folder: Path, name: str, device: str, k: int, counts: list[int]
 ) -> Iterator[dict[str, Any]]:
-    contender = next(each for each in CONTENDERS if each.name == name)
+    peer = next(each for each in PEERS if each.name == name)
     references, pool, exact = (
         np.load(folder / f"{n}.npy") for n in ("references", "queries", "exact")
     )
-    __import__(contender.module)
+    __import__(peer.module)
     if device != "cpu":
         import torch
 
         torch.cuda.set_device(device)
 
     def first_use() -> None:
-        small = contender.build(references[: max(k, WARM_UP_REFERENCES)], device)
+        small = peer.build(references[: max(k, WARM_UP_REFERENCES)], device)
         for count in (1, 64):
             small.search(small.convert(references[:count]), k)
 
     compile_seconds, _ = timed(first_use, device)
     memory = MemoryMeter(device)
-    build_seconds, searcher = timed(partial(contender.build, references, device), device)
+    build_seconds, searcher = timed(partial(peer.build, references, device), device)
     for count in counts:
         searcher.search(searcher.convert(references[: min(count, 200)]), k)
         found: list[np.ndarray] = []

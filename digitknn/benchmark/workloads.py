@@ -3,16 +3,16 @@
 import numpy as np
 import torch
 
+from digitknn._utils.constants import SIDE, MethodName
 from digitknn.datasets import load_mnist
-from digitknn.datasets.digits import SIDE
 from digitknn.errors import InputError
-from digitknn.references import Method, vectors_of
+from digitknn.recognition.methods import find_method
 
 MAX_ROWS = 5_000_000
 
 
 def workload(
-    data: str, method: Method, n_references: int, n_queries: int
+    data: str, method: MethodName, n_references: int, n_queries: int
 ) -> tuple[np.ndarray, np.ndarray]:
     if max(n_references, n_queries) > MAX_ROWS:
         raise InputError(f"a benchmark takes at most {MAX_ROWS:,} references or queries")
@@ -30,7 +30,7 @@ def workload(
     else:
         raise InputError(f"unknown data {data!r}: use mnist, mirrored, patches or noise")
     references, queries = (
-        vectors_of(torch.from_numpy(x), method).numpy() for x in (references, queries)
+        find_method(method).features(torch.from_numpy(x)).numpy() for x in (references, queries)
     )
     return references, queries
 

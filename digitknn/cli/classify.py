@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from digitknn._utils.files import write_atomically
 from digitknn.cli import common
 from digitknn.cli.common import Method, Ties
 from digitknn.cli.formats import Format, format_lines
 from digitknn.errors import InputError
-from digitknn.files import write_atomically
 
 BY_SUFFIX = {".csv": Format.csv, ".json": Format.json, ".jsonl": Format.json}
 
@@ -39,8 +39,8 @@ def classify(
     as_json: common.JsonOption = False,
 ) -> None:
     """Read the digits in drawings, scans, photos and tables."""
-    from digitknn.readings import Reading
-    from digitknn.sources import Result, read_sources
+    from digitknn.recognition.batches import Result, read_sources
+    from digitknn.recognition.readings import Reading
 
     with common.as_usage_error():
         if as_json and form not in (None, Format.json):

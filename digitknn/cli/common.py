@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from digitknn._utils.files import write_atomically
 from digitknn.errors import InputError
-from digitknn.files import write_atomically
 
 if TYPE_CHECKING:
     import torch
     from matplotlib.figure import Figure
 
-    from digitknn.recognizer import Recognizer
+    from digitknn.recognition.recognizer import Recognizer
 
 
 class Method(StrEnum):
@@ -77,7 +77,7 @@ def choose_device(device: str) -> "torch.device":
 def build_recognizer(
     method: Method, k: int, ties: Ties, device: "torch.device", **more: Any
 ) -> "Recognizer":
-    from digitknn.recognizer import Recognizer
+    from digitknn.recognition.recognizer import Recognizer
 
     with as_usage_error():
         return Recognizer(method.value, k, ties.value, device, **more)

@@ -21,18 +21,18 @@ def draw(
     device: common.DeviceOption = "auto",
 ) -> None:
     """Draw digits in the browser, see their neighbours vote, and teach your own hand."""
-    from digitknn.examples import default_folder
-    from digitknn.web.classroom import Classroom
+    from digitknn.datasets.taught import default_folder
     from digitknn.web.server import listen, serve
+    from digitknn.web.service import Service
 
     with listen(port) as listener:
         chosen = common.choose_device(device)
         with common.progress("Preparing"):
-            classroom = Classroom(examples or default_folder(), chosen)
+            service = Service(examples or default_folder(), chosen)
 
         def announce(url: str) -> None:
             common.say(f"Draw at {url} (Ctrl-C stops)")
             if browser:
                 webbrowser.open(url)
 
-        serve(classroom, listener, announce)
+        serve(service, listener, announce)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from digitknn._utils.files import write_atomically
 from digitknn.cli import common
 from digitknn.cli.common import Method, Ties
 from digitknn.cli.splits import DatasetOption, TestOption, TrainOption, load_splits
 from digitknn.errors import InputError
-from digitknn.files import write_atomically
 
 if TYPE_CHECKING:
     from digitknn.evaluation import Evaluation
@@ -57,7 +57,7 @@ def evaluate(
         else:
             _print(results[-1], len(recognizer.train))
     if report:
-        from digitknn.report import report_html
+        from digitknn.evaluation.report import report_html
 
         with write_atomically(report) as file:
             file.write(report_html(results).encode())

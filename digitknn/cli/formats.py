@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from digitknn.cli.common import printable
 
 if TYPE_CHECKING:
-    from digitknn.sources import Result
+    from digitknn.recognition.batches import Result
 
 
 class Format(StrEnum):

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from digitknn._utils.constants import PIXELS, SIDE
+from digitknn._utils.tensors import as_tensor
 from digitknn.errors import InputError
-from digitknn.tensors import as_tensor
 
-SIDE = 28
-PIXELS = SIDE * SIDE
 MAX_LABEL = 999
 # Resampling overshoots a little, so a peak just above 1 is still on the scale 0..1.
 FRACTION_PEAK = 1.5

@@ -3,14 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from digitknn._utils.formats import PICTURE_SUFFIXES, TABLE_SUFFIXES, has_suffix
 from digitknn.datasets.digits import MAX_LABEL
 from digitknn.errors import InputError
 
-PICTURE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".avif", ".webp"),
-    *(".gif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".pbm"),
-)
-TABLE_SUFFIXES = (".csv", ".tsv", ".npy", "3-ubyte", ".csv.gz", "3-ubyte.gz")
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
@@ -27,7 +23,7 @@ def visible_files(folder: Path) -> Iterator[Path]:
 
 def readable_files(folder: Path) -> Iterator[Path]:
     suffixes = PICTURE_SUFFIXES + TABLE_SUFFIXES
-    return (path for path in visible_files(folder) if path.name.lower().endswith(suffixes))
+    return (path for path in visible_files(folder) if has_suffix(path.name, suffixes))
 
 
 def label_of(path: Path, folder: Path, largest: int = MAX_LABEL) -> int:

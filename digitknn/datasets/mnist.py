@@ -4,8 +4,9 @@ from pathlib import Path
 
 import torch
 
-from digitknn.cache import cached, key_of_files
-from digitknn.datasets.digits import SIDE, Digits
+from digitknn._utils.cache import cached, key_of_files
+from digitknn._utils.constants import SIDE
+from digitknn.datasets.digits import Digits
 from digitknn.datasets.idx import read_idx
 
 FOLDER = Path(__file__).with_name("mnist_files")

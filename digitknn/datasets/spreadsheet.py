@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from digitknn.datasets.digits import PIXELS
+from digitknn._utils.constants import PIXELS
 from digitknn.errors import InputError
 
 DELIMITERS = "\t;|, "  # a comma or a space may also be part of a cell, so they come last

@@ -5,17 +5,18 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from digitknn.datasets.digits import PIXELS, as_images
+from digitknn._utils.constants import PIXELS
+from digitknn._utils.formats import TEXT_SUFFIXES, has_suffix
+from digitknn.datasets.digits import as_images
 from digitknn.datasets.idx import BYTES_MAGIC, MAX_BYTES, read_idx, read_start
 from digitknn.datasets.spreadsheet import parse_spreadsheet
 from digitknn.errors import InputError
 
 NPY_MAGIC = b"\x93NUMPY"
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 
 
 def is_table(path: Path) -> bool:
-    is_text = path.name.lower().removesuffix(".gz").endswith(TEXT_SUFFIXES)
+    is_text = has_suffix(path.name, TEXT_SUFFIXES)
     return is_text or read_start(path, 6).startswith((NPY_MAGIC, BYTES_MAGIC))
 
 

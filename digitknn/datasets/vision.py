@@ -3,7 +3,7 @@
 import contextlib
 import sys
 
-from digitknn.cache import cache_folder
+from digitknn._utils.cache import cache_folder
 from digitknn.datasets.digits import Digits, as_digits
 from digitknn.errors import InputError
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from digitknn._utils.formats import PICTURE_FORMATS
 from digitknn.errors import InputError
 
 Picture = Any  # a path, a file's bytes, a PIL image, an array or a tensor
@@ -18,7 +19,6 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 MAX_PIXELS = 250_000_000  # phones go up to 200 million
 WORKING_PIXELS = 600_000
 CLOSE_UP_PIXELS = 5_000_000
-FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
 _OPENING = threading.Lock()
 
 
@@ -61,11 +61,11 @@ def _open(source: str | os.PathLike[str] | bytes) -> Image.Image:
                 Image.MAX_IMAGE_PIXELS = limit
 
     try:
-        return attempt(FORMATS)
+        return attempt(tuple(name for name in PICTURE_FORMATS if name != "HEIF"))
     except UnidentifiedImageError:
-        import pi_heif  # slow to load, so only now
+        import pillow_heif  # slow to load, so only now
 
-        pi_heif.register_heif_opener()
+        pillow_heif.register_heif_opener()
     try:
         return attempt(("HEIF",))
     except UnidentifiedImageError:

@@ -8,7 +8,7 @@ FAINTEST = 3  # grey levels; anything fainter is paper
 TINY = 40  # pixels; such a picture is mostly digit, with no paper to learn the grain from
 
 
-def ink_strength(grey: np.ndarray) -> np.ndarray:
+def black_top_hat(grey: np.ndarray) -> np.ndarray:
     """How much darker than the paper each pixel is.
 
     The paper is the picture's closing, which wipes out strokes and keeps wider things, shadows

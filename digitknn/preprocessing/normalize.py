@@ -4,16 +4,17 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from digitknn._utils.constants import SIDE
 from digitknn.preprocessing.filters import dilated, resized
-from digitknn.preprocessing.strokes import Piece, stroke_width
+from digitknn.preprocessing.strokes import Component, stroke_width
 
-SIDE, BOX = 28, 20
+BOX = 20
 PEN = 0.115  # of a digit's size; thinner strokes are thickened to it
 WORKING_SIZE = 80
 PAPER, FULL_INK = 0.3, 0.85  # of the strongest ink nearby; between them lies a stroke's soft edge
 
 
-def even_strokes(ink: np.ndarray, digit: Piece) -> np.ndarray:
+def even_strokes(ink: np.ndarray, digit: Component) -> np.ndarray:
     """The digit alone, from 0 to 1, as if written with an even pen of MNIST's width."""
     own = dilated(np.pad(digit.mask, 1), 3)
     top, left = digit.top - 1, digit.left - 1

@@ -10,7 +10,7 @@ from digitknn.preprocessing.filters import thumbnail
 from digitknn.preprocessing.normalize import even_strokes, only_shrink, scale_and_centre
 from digitknn.preprocessing.paper import dark_on_light
 from digitknn.preprocessing.segment import group_digits, join, ways_to_cut
-from digitknn.preprocessing.strokes import Piece, find_strokes, stroke_width
+from digitknn.preprocessing.strokes import Component, find_strokes, stroke_width
 
 GLANCE = 150  # pixels a side; enough for most pictures, and several times faster
 SHARP_HEIGHT = 24  # pixels; digits that shrinking made smaller are looked at again, closer
@@ -27,7 +27,7 @@ class Glyph(NamedTuple):
     box: Box  # in the upright picture
     row: int
     image: np.ndarray  # uint8 (28, 28)
-    cuttable: Piece | None  # its ink, if that may still turn out to be several digits
+    cuttable: Component | None  # its ink, if that may still turn out to be several digits
 
 
 class Page(NamedTuple):
@@ -38,14 +38,14 @@ class Page(NamedTuple):
     region: Box  # the part of the upright picture that those two show
     glyphs: list[Glyph]
 
-    def box_of(self, piece: Piece, margin: int = 0) -> Box:
+    def box_of(self, piece: Component, margin: int = 0) -> Box:
         left, top, right, bottom = self.region
         height, width = self.ink.shape
         x = np.interp([piece.left - margin, piece.right + margin], [0, width], [left, right])
         y = np.interp([piece.top - margin, piece.bottom + margin], [0, height], [top, bottom])
         return round(x[0]), round(y[0]), round(x[1]), round(y[1])
 
-    def glyph_of(self, piece: Piece, row: int, cuttable: bool) -> Glyph:
+    def glyph_of(self, piece: Component, row: int, cuttable: bool) -> Glyph:
         image = scale_and_centre(even_strokes(self.ink, piece))
         return Glyph(self.box_of(piece), row, image, piece if cuttable else None)
 
@@ -75,7 +75,7 @@ def find_digits(picture: Picture, single: bool = False, normalize: bool = True) 
 
 def _look(
     picture: Picture, region: Box | None, single: bool
-) -> tuple[Page, list[Piece], list[list[Piece]]]:
+) -> tuple[Page, list[Component], list[list[Component]]]:
     values, region = decode(picture, region)
     grey = dark_on_light(values)
     coarse = thumbnail(grey, GLANCE)
@@ -88,14 +88,14 @@ def _look(
     return Page(values, ink, region, []), pieces, group_digits(pieces, ink.shape, single)
 
 
-def _is_clear(digits: list[Piece], shrunk_by: float) -> bool:
+def _is_clear(digits: list[Component], shrunk_by: float) -> bool:
     """Whether a glance has seen these digits as well as a longer look would."""
     is_bold = all(stroke_width(digit.mask) >= 4 for digit in digits)
     is_large = min((digit.height for digit in digits), default=0) >= 1.5 * SHARP_HEIGHT
     return is_large and (is_bold or shrunk_by <= 2)
 
 
-def _worth_a_closer_look(page: Page, marks: list[Piece]) -> Box | None:
+def _worth_a_closer_look(page: Page, marks: list[Component]) -> Box | None:
     was_shrunk = page.ink.shape[1] < page.region[2]
     if not (marks and was_shrunk) or max(mark.height for mark in marks) >= SHARP_HEIGHT:
         return None

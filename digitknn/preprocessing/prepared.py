@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from digitknn.preprocessing.normalize import SIDE
+from digitknn._utils.constants import SIDE
 from digitknn.preprocessing.pipeline import preprocess
 
 MARK, VERSION = "digitknn-prepared", "1"

@@ -7,14 +7,16 @@ import numpy as np
 from scipy import ndimage
 
 from digitknn.preprocessing.ink import TINY
-from digitknn.preprocessing.strokes import TOUCHING, Piece, stroke_width
+from digitknn.preprocessing.strokes import TOUCHING, Component, stroke_width
 
 MIN_HEIGHT = 5  # pixels
 BODY = 0.6  # of the typical height; a shorter piece is at most a part of a digit
 SMALLEST = 0.4  # of the typical height; what is still shorter after joining is no digit
 
 
-def group_digits(pieces: list[Piece], shape: tuple[int, ...], single: bool) -> list[list[Piece]]:
+def group_digits(
+    pieces: list[Component], shape: tuple[int, ...], single: bool
+) -> list[list[Component]]:
     """Rows of digits, from the top, each from the left."""
     while len(joined := _join_once(pieces, shape)) < len(pieces):
         pieces = joined
@@ -30,16 +32,16 @@ def group_digits(pieces: list[Piece], shape: tuple[int, ...], single: bool) -> l
     return _rows(digits)
 
 
-def join(pieces: list[Piece]) -> Piece:
+def join(pieces: list[Component]) -> Component:
     top, left = min(p.top for p in pieces), min(p.left for p in pieces)
     bottom, right = max(p.bottom for p in pieces), max(p.right for p in pieces)
     mask = np.zeros((bottom - top, right - left), bool)
     for piece in pieces:
         mask[piece._replace(top=piece.top - top, left=piece.left - left).window] |= piece.mask
-    return Piece(top, left, mask)
+    return Component(top, left, mask)
 
 
-def ways_to_cut(piece: Piece, alone: bool) -> Iterator[list[Piece]]:
+def ways_to_cut(piece: Component, alone: bool) -> Iterator[list[Component]]:
     """If a piece is wide enough to be digits that touch, the likely ways to part them."""
     aspect = piece.width / piece.height
     if aspect < (1.15 if alone else 0.8) or piece.height < 16:
@@ -61,23 +63,23 @@ def ways_to_cut(piece: Piece, alone: bool) -> Iterator[list[Piece]]:
             yield parts
 
 
-def _largest_part(piece: Piece, mask: np.ndarray) -> Piece:
+def _largest_part(piece: Component, mask: np.ndarray) -> Component:
     """Without the slivers that a cut takes off the next digit."""
     labels = ndimage.label(mask, TOUCHING)[0]
     areas = np.bincount(labels[mask])
     mask = (areas >= 0.2 * areas.max())[labels]
     rows, columns = ndimage.find_objects(mask.astype(np.uint8))[0]
-    return Piece(piece.top + rows.start, piece.left + columns.start, mask[rows, columns])
+    return Component(piece.top + rows.start, piece.left + columns.start, mask[rows, columns])
 
 
-def _typical_height(pieces: list[Piece]) -> float:
+def _typical_height(pieces: list[Component]) -> float:
     """Weighed by size, so that a crowd of specks does not set it."""
     by_height = sorted(pieces, key=lambda piece: piece.height)
     weights = np.cumsum([piece.height * piece.area**0.5 for piece in by_height])
     return by_height[weights.searchsorted(0.6 * weights[-1])].height
 
 
-def _join_once(pieces: list[Piece], shape: tuple[int, ...]) -> list[Piece]:
+def _join_once(pieces: list[Component], shape: tuple[int, ...]) -> list[Component]:
     """Join each piece to the nearest larger one that it belongs with."""
     if len(pieces) < 2:
         return pieces
@@ -99,7 +101,7 @@ def _join_once(pieces: list[Piece], shape: tuple[int, ...]) -> list[Piece]:
     return [join(group) for group in groups.values()]
 
 
-def _near_pairs(pieces: list[Piece], reach: float) -> Iterator[tuple[int, np.ndarray]]:
+def _near_pairs(pieces: list[Component], reach: float) -> Iterator[tuple[int, np.ndarray]]:
     """For each piece, the few earlier ones whose boxes are nearest and within reach."""
     boxes = np.array([(p.top, p.left, p.bottom, p.right) for p in pieces])
     for number, box in enumerate(boxes):
@@ -109,7 +111,12 @@ def _near_pairs(pieces: list[Piece], reach: float) -> Iterator[tuple[int, np.nda
 
 
 def _belong_together(
-    body: Piece, part: Piece, gap: float, height: float, is_text: bool, shape: tuple[int, ...]
+    body: Component,
+    part: Component,
+    gap: float,
+    height: float,
+    is_text: bool,
+    shape: tuple[int, ...],
 ) -> bool:
     tall = max(body.bottom, part.bottom) - min(body.top, part.top)
     wide = max(body.right, part.right) - min(body.left, part.left)
@@ -126,38 +133,38 @@ def _belong_together(
     return gap <= max(2, (0.12 if is_speck else 0.33) * height)
 
 
-def _box_gap(a: Piece, b: Piece) -> int:
+def _box_gap(a: Component, b: Component) -> int:
     return max(a.top - b.bottom, b.top - a.bottom, a.left - b.right, b.left - a.right)
 
 
-def _gap(a: Piece, b: Piece) -> float:
+def _gap(a: Component, b: Component) -> float:
     """The blank distance between two pieces, from a sample of their outlines."""
 
-    def outline(piece: Piece) -> np.ndarray:
+    def outline(piece: Component) -> np.ndarray:
         rows, columns = np.nonzero(piece.mask & ~ndimage.binary_erosion(piece.mask))
         return (rows + piece.top + 1j * (columns + piece.left))[:: 1 + len(rows) // 200]
 
     return float(np.abs(outline(a)[:, None] - outline(b)).min()) - 1
 
 
-def _could_be_digit(piece: Piece, shape: tuple[int, ...]) -> bool:
+def _could_be_digit(piece: Component, shape: tuple[int, ...]) -> bool:
     is_small = piece.height < max(0.1 * min(shape), 14 if min(shape) > TINY else 0)
     is_speck = is_small and max(piece.mask.shape) < 3.7 * stroke_width(piece.mask)
     return piece.height >= MIN_HEIGHT and piece.width < 6 * piece.height and not is_speck
 
 
-def _prominence(digit: Piece, shape: tuple[int, ...]) -> float:
+def _prominence(digit: Component, shape: tuple[int, ...]) -> float:
     off_centre = np.hypot(
         (digit.top + digit.bottom) / shape[0] - 1, (digit.left + digit.right) / shape[1] - 1
     )
     return float(digit.height * digit.area**0.5 / (0.5 + off_centre) ** 2)
 
 
-def _without_scraps(digits: list[Piece], shape: tuple[int, ...]) -> list[Piece]:
+def _without_scraps(digits: list[Component], shape: tuple[int, ...]) -> list[Component]:
     """Drop what the border has cut off a neighbouring digit."""
     main = max(digits, key=lambda digit: _prominence(digit, shape))
 
-    def is_scrap(digit: Piece) -> bool:
+    def is_scrap(digit: Component) -> bool:
         if digit is main or not digit.borders_touched(shape):
             return False
         if not main.borders_touched(shape) and len(digits) <= 3:
@@ -172,14 +179,14 @@ def _without_scraps(digits: list[Piece], shape: tuple[int, ...]) -> list[Piece]:
     return [digit for digit in digits if not is_scrap(digit)]
 
 
-def _rows(digits: list[Piece]) -> list[list[Piece]]:
+def _rows(digits: list[Component]) -> list[list[Component]]:
     """From the left, each digit continues the row whose last digit is most level with it."""
 
-    def level(row: list[Piece], digit: Piece) -> float:
+    def level(row: list[Component], digit: Component) -> float:
         shared = min(row[-1].bottom, digit.bottom) - max(row[-1].top, digit.top)
         return shared / min(row[-1].height, digit.height)
 
-    rows: list[list[Piece]] = []
+    rows: list[list[Component]] = []
     for digit in sorted(digits, key=lambda digit: digit.left + digit.right):
         levels = [level(row, digit) for row in rows]
         if levels and max(levels) > 0.25:

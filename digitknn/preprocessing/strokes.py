@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from digitknn.errors import InputError
 from digitknn.preprocessing.filters import dilated
-from digitknn.preprocessing.ink import ink_level, ink_strength
+from digitknn.preprocessing.ink import black_top_hat, ink_level
 from digitknn.preprocessing.rulings import erase_lines, find_lines, is_frame
 
 FAINT, FIRM = 0.33, 0.55  # of a typical stroke: a piece is faint ink that touches firm ink
@@ -16,7 +16,7 @@ MAX_PIECES = 3000
 TOUCHING = np.ones((3, 3), bool)
 
 
-class Piece(NamedTuple):
+class Component(NamedTuple):
     top: int
     left: int
     mask: np.ndarray  # of its box
@@ -58,10 +58,10 @@ def stroke_width(mask: np.ndarray) -> float:
     return 2 * np.count_nonzero(mask) / max(1, steps * np.pi / 4)
 
 
-def find_strokes(grey: np.ndarray) -> tuple[np.ndarray, list[Piece]]:
+def find_strokes(grey: np.ndarray) -> tuple[np.ndarray, list[Component]]:
     """The ink, with a typical stroke at 1 and printed lines erased, and its pieces."""
-    ink = ink_strength(grey)
-    pieces: list[Piece] = []
+    ink = black_top_hat(grey)
+    pieces: list[Component] = []
     level = ink_level(ink)
     # The strongest marks may be a frame or the desk, and hide fainter writing.
     for _ in range(4):
@@ -86,7 +86,7 @@ def _is_texture(ink: np.ndarray) -> bool:
     return bool(ink[marked].mean() < 0.64 or np.square(paper).mean() > 0.09**2)
 
 
-def _pieces(ink: np.ndarray, level: float) -> list[Piece]:
+def _pieces(ink: np.ndarray, level: float) -> list[Component]:
     labels, count = ndimage.label(ink > FAINT * level, TOUCHING)
     firm = np.bincount(labels[ink > FIRM * level], minlength=count + 1)
     windows = ndimage.find_objects(labels)
@@ -96,11 +96,11 @@ def _pieces(ink: np.ndarray, level: float) -> list[Piece]:
     pieces = []
     for label in firmest[:MAX_PIECES]:
         rows, columns = window = windows[label - 1]
-        pieces.append(Piece(rows.start, columns.start, labels[window] == label))
+        pieces.append(Component(rows.start, columns.start, labels[window] == label))
     return pieces
 
 
-def _erase_clutter(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
+def _erase_clutter(ink: np.ndarray, level: float, pieces: list[Component]) -> bool:
     if _erase_rulings(ink, level, pieces):
         return True
     erased = False
@@ -116,7 +116,7 @@ def _erase_clutter(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
     return erased
 
 
-def _erase_rulings(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
+def _erase_rulings(ink: np.ndarray, level: float, pieces: list[Component]) -> bool:
     """Erase lines across the picture, unless they are strokes of a tightly cropped digit."""
     mask = ink > FAINT * level
     lines = find_lines(mask)
@@ -138,7 +138,7 @@ def _erase_rulings(ink: np.ndarray, level: float, pieces: list[Piece]) -> bool:
     return True
 
 
-def _is_surroundings(piece: Piece, shape: tuple[int, ...]) -> bool:
+def _is_surroundings(piece: Component, shape: tuple[int, ...]) -> bool:
     """The desk, a finger or a shadow: it lies along the border, and keeps out of the middle."""
     if min(shape) <= 32 or not piece.borders_touched(shape):
         return False

@@ -47,7 +47,7 @@ class Backends:
                 try:
                     with self._lock:
                         backend = self._get(candidate)
-                        backend.expect(n_queries, k)
+                        backend.prepare(n_queries, k)
                     return candidate.name, backend
                 except Unavailable as error:
                     reason = str(error)

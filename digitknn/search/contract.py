@@ -31,7 +31,7 @@ class Backend(Scan, Protocol):
     def bytes_per_query(self, k: int) -> int:
         """The working memory that one more query in a batch needs."""
 
-    def expect(self, n_queries: int, k: int) -> None:
+    def prepare(self, n_queries: int, k: int) -> None:
         """Get ready for a search of this size, or raise `Unavailable`."""
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from digitknn._utils.tensors import as_tensor
 from digitknn.devices import DeviceLike, resolve_device
 from digitknn.errors import InputError
 from digitknn.search.backends import NAMES, Backends
 from digitknn.search.contract import Neighbors
-from digitknn.search.disguise import Disguise, find_bytes
-from digitknn.tensors import as_tensor
+from digitknn.search.quantization import Disguise, find_bytes
 
 CPU_WORKING_BYTES = 64 << 20
 CUDA_WORKING_BYTES = 512 << 20

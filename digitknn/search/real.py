@@ -27,7 +27,7 @@ class RealSearch:
         n, width = self.references.shape
         return 9 * n + 24 * (k + SPARE_CANDIDATES) * (width + GROUP)
 
-    def expect(self, n_queries: int, k: int) -> None:
+    def prepare(self, n_queries: int, k: int) -> None:
         pass
 
     def search(self, queries: Tensor, k: int) -> Neighbors:

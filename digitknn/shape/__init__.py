@@ -5,6 +5,6 @@ changes an image's result.
 """
 
 from digitknn.shape.features import N_FEATURES, shape_features
-from digitknn.shape.matching import second_look
+from digitknn.shape.reranking import rerank_scores
 
-__all__ = ["N_FEATURES", "second_look", "shape_features"]
+__all__ = ["N_FEATURES", "rerank_scores", "shape_features"]

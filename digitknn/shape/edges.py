@@ -1,4 +1,4 @@
-"""Straightening a digit, and finding its edges."""
+"""Deskewing a digit, and finding its edges."""
 
 import functools
 
@@ -6,15 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample, pad
 
-SIDE = 28
-# Standard deviations of the ink, in pixels, that a straightened digit is scaled towards.
+from digitknn._utils.constants import SIDE
+
+# Standard deviations of the ink, in pixels, that a deskewed digit is scaled towards.
 HEIGHT, WIDTH = 6.2, 4.6
 MIN_VARIANCE = 0.1  # keeps a dot or a dash from being magnified without bound
 STEEPEST = 64  # edge strengths are whole numbers from -64 to 64
 
 
-def straighten(images: Tensor) -> Tensor:
-    """Centre (n, 28, 28) bytes, remove their slant, and even out their height.
+def deskew(images: Tensor) -> Tensor:
+    """Centre (n, 28, 28) bytes, remove their slant and even out their height, by moments.
 
     Width goes only half of the way, so that a 1 stays narrow.
     """
@@ -44,9 +45,9 @@ def _coordinates(device: torch.device) -> tuple[Tensor, Tensor]:
     return steps, torch.stack([x**0, x, y, x * x, x * y, y * y], dim=1)
 
 
-def edge_codes(straightened: Tensor) -> Tensor:
+def edge_codes(deskewed: Tensor) -> Tensor:
     """Each pixel's Sobel gradient, as a row number of `all_gradients`."""
-    padded = pad(straightened, (1, 1, 1, 1)) * (STEEPEST / 1024)
+    padded = pad(deskewed, (1, 1, 1, 1)) * (STEEPEST / 1024)
     smooth = (padded[:, :-2] + padded[:, 2:]).add_(padded[:, 1:-1], alpha=2)
     steep = padded[:, 2:] - padded[:, :-2]
     along_x = (smooth[:, :, 2:] - smooth[:, :, :-2]).round_()

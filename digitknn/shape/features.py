@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding, normalize
 
-from digitknn.shape.edges import SIDE, all_gradients, edge_codes, straighten
+from digitknn._utils.constants import SIDE
+from digitknn.shape.edges import all_gradients, deskew, edge_codes
 
 DIRECTIONS = 12
 GRID = 6  # places a side
@@ -30,7 +31,7 @@ def shape_features(images: Tensor) -> Tensor:
 
 def _features(images: Tensor) -> Tensor:
     directions, pooling = _tables(images.device)
-    strengths = embedding(edge_codes(straighten(images)), directions).flatten(2)  # (n, y, x * 12)
+    strengths = embedding(edge_codes(deskew(images)), directions).flatten(2)  # (n, y, x * 12)
     rows = strengths.new_empty(len(images), GRID, SIDE * DIRECTIONS)
     torch.bmm(pooling.expand(len(images), -1, -1), strengths, out=rows)  # `out=` escapes autocast
     pooled = pooling.double() @ rows.double().view(-1, SIDE, DIRECTIONS)

@@ -23,10 +23,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from digitknn.datasets.digits import PIXELS, SIDE
+from digitknn._utils.constants import PIXELS, SIDE, MethodName
 from digitknn.errors import InputError, check_choice, reason_for
-from digitknn.references import Method
-from digitknn.web.classroom import MAX_K, Classroom
+from digitknn.web.service import MAX_K, Service
 
 HOST = "127.0.0.1"
 MAX_UPLOAD_BYTES = 50_000_000
@@ -57,12 +56,12 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def serve(classroom: Classroom, listener: socket.socket, announce: Callable[[str], None]) -> None:
+def serve(service: Service, listener: socket.socket, announce: Callable[[str], None]) -> None:
     """Runs until interrupted. `announce` gets the address once the page is ready."""
     port = listener.getsockname()[1]
     # One worker keeps teaching and reading in order, and leaves the cores to the search.
     worker = ThreadPoolExecutor(1)
-    worker.submit(classroom.warm_up).result()
+    worker.submit(service.warm_up).result()
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -71,7 +70,7 @@ def serve(classroom: Classroom, listener: socket.socket, announce: Callable[[str
         yield
 
     app = Starlette(
-        routes=_routes(classroom, worker),
+        routes=_routes(service, worker),
         middleware=[Middleware(OwnPageOnly, port=port)],
         exception_handlers=dict.fromkeys((InputError, OSError, ClientDisconnect), _refuse),
         lifespan=lifespan,
@@ -101,31 +100,31 @@ class OwnPageOnly:
         await app(scope, receive, send_with_headers)
 
 
-def _routes(classroom: Classroom, worker: ThreadPoolExecutor) -> list[Route | Mount]:
+def _routes(service: Service, worker: ThreadPoolExecutor) -> list[Route | Mount]:
     async def reply(action: Callable[..., Any], *arguments: Any) -> Response:
         return _json(await asyncio.wrap_future(worker.submit(action, *arguments)))
 
     async def read(request: Request) -> Response:
         method = request.query_params.get("method", "shape")
-        check_choice("method", method, Method)
+        check_choice("method", method, MethodName)
         k = _number(request, "k", range(1, MAX_K + 1), "20")
         normalize = _number(request, "normalize", range(2), "1")
         preview = _number(request, "preview", range(2), "0")
         picture = await _body(request, MAX_UPLOAD_BYTES)
-        return await reply(classroom.read, picture, method, k, normalize, preview)
+        return await reply(service.read, picture, method, k, normalize, preview)
 
     async def teach(request: Request) -> Response:
         label = _number(request, "label", range(10), "")
         pixels = np.frombuffer(await _body(request, PIXELS), np.uint8)
         if len(pixels) != PIXELS or not pixels.any():
             raise InputError(f"an example is the {PIXELS} bytes of a digit that was read")
-        return await reply(classroom.teach, pixels.reshape(SIDE, SIDE), label)
+        return await reply(service.teach, pixels.reshape(SIDE, SIDE), label)
 
     async def listing(request: Request) -> Response:
-        return await reply(classroom.listing)
+        return await reply(service.listing)
 
     async def forget(request: Request) -> Response:
-        return await reply(classroom.forget, request.path_params["key"])
+        return await reply(service.forget, request.path_params["key"])
 
     return [
         Route("/api/read", read, methods=["POST"]),

@@ -10,7 +10,7 @@ import numpy as np
 
 from digitknn import Recognizer
 from digitknn.datasets.folders import readable_files
-from digitknn.sources import read_sources
+from digitknn.recognition.batches import read_sources
 from scripts.measure.common import TEST, saved
 from tests.scenes import ink_of, paint
 

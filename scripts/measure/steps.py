@@ -13,9 +13,7 @@ from scripts.measure.common import TRAIN
 
 
 def measure():
-    straight = (
-        torch.cat([edges.straighten(part) for part in TRAIN.images.split(1000)]).round().byte()
-    )
+    straight = torch.cat([edges.deskew(part) for part in TRAIN.images.split(1000)]).round().byte()
     _report("Pixels, plain vote", _vote_errors(TRAIN.images, "uniform"))
     _report("Margin weights", _vote_errors(TRAIN.images, "margin"))
     _report("Straightening", _vote_errors(straight, "margin"))

@@ -9,7 +9,7 @@ from triton.compiler import ASTSource
 
 from digitknn.search.cuda import fused, kernels
 
-POINTERS = {"queries": "*i8", "references": "*i8", "blank_keys": "*i32", "kept": "*i32"}
+POINTERS = {"queries": "*i8", "references": "*i8", "base_keys": "*i32", "kept": "*i32"}
 POINTERS |= {"distances": "*i64", "indices": "*i64"}
 LAUNCHES = {
     "many": (kernels.keep_two_per_group, fused.MANY),

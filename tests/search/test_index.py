@@ -7,8 +7,8 @@ import torch
 from oracle import assert_exact, oracle, random_bytes
 
 from digitknn import Index, InputError
+from digitknn._utils import threads
 from digitknn.search import index as index_module
-from digitknn.search.cpu import runtime
 from digitknn.search.plain import PlainSearch
 
 REFERENCES, QUERIES = random_bytes(400, 100), random_bytes(20, 100, seed=1)
@@ -79,7 +79,7 @@ def test_threads_share_an_index(backend, always_prune):
 
 def test_obeys_and_keeps_torchs_thread_count(always_prune, monkeypatch):
     before = torch.get_num_threads()
-    monkeypatch.setattr(runtime, "_pool", lambda _: pytest.fail("asked for another thread"))
+    monkeypatch.setattr(threads, "_pool", lambda _: pytest.fail("asked for another thread"))
     torch.set_num_threads(1)
     try:
         assert_exact(Index(REFERENCES, device="cpu"), REFERENCES, QUERIES, 5)

@@ -27,7 +27,7 @@ class CpuSearch:
     def bytes_per_query(self, k: int) -> int:
         return 32 * k + self.references.shape[1] * (2 + self.references.element_size())
 
-    def expect(self, n_queries: int, k: int) -> None:
+    def prepare(self, n_queries: int, k: int) -> None:
         if not self._may_prune or n_queries == 0:
             return
         self._n_queries += max(n_queries, QUERIES_PER_CALL)

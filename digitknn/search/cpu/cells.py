@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from digitknn.search.cpu.lanes import LANES
-from digitknn.search.cpu.nearest import Array, empty_heaps, offer, sort_heaps
-from digitknn.search.cpu.runtime import kernel, step
+from digitknn._utils.jit import inline, kernel
+from digitknn.search.cpu.nearest import Array, empty_heaps, heap_push, sort_heaps
+from digitknn.search.cpu.simd import LANES
 from digitknn.search.cpu.sketch import COORDINATES, STAGE
 
 CELL = 128  # references; 64 and 256 were both about 15% slower on MNIST
@@ -61,7 +61,7 @@ def _widest(clouds: Tensor) -> Tensor:
     return direction
 
 
-@step
+@inline
 def _measure_gaps(sketches: Array, i: int, centres: Array, half_norms: Array, gaps: Array) -> float:
     """Half the squared distances to the centres, less a constant. Returns the smallest."""
     for cell in range(len(gaps)):
@@ -95,5 +95,5 @@ def _nearest_cells(
             for cell in range(len(gaps)):
                 least[cell] = min(least[cell], gaps[cell] - smallest)
         for cell in range(len(gaps)):
-            offer(heap_gaps, heap_cells, run, np.float64(least[cell]), cell)
+            heap_push(heap_gaps, heap_cells, run, np.float64(least[cell]), cell)
     sort_heaps(heap_gaps, heap_cells)

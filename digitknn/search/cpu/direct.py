@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from digitknn._utils.jit import kernel
+from digitknn._utils.threads import in_parallel
 from digitknn.search.contract import Neighbors
-from digitknn.search.cpu.nearest import Array, distance, empty_heaps, offer, power, sort_heaps
-from digitknn.search.cpu.runtime import in_parallel, kernel
+from digitknn.search.cpu.nearest import Array, distance, empty_heaps, heap_push, power, sort_heaps
 
 CACHED_BYTES = 16 << 10  # of references, while a group of queries passes over them
 GROUP_BYTES = 128 << 10
@@ -49,7 +50,7 @@ def _scan(queries: Array, references: Array, p: float, distances: Array, indices
     for start in range(0, len(references), n_cached):
         for i in range(len(queries)):
             for j in range(start, min(start + n_cached, len(references))):
-                offer(distances, indices, i, distance(queries, i, references, j, p), j)
+                heap_push(distances, indices, i, distance(queries, i, references, j, p), j)
     sort_heaps(distances, indices)
 
 
@@ -69,6 +70,6 @@ def _scan_narrow(
                     sums[n] += power(abs(value - columns[column, np.uint64(start + n)]), p)
             farthest = distances[i, 0]
             for n in range(count):
-                if sums[n] <= farthest and offer(distances, indices, i, sums[n], start + n):
+                if sums[n] <= farthest and heap_push(distances, indices, i, sums[n], start + n):
                     farthest = distances[i, 0]
     sort_heaps(distances, indices)

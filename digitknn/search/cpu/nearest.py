@@ -7,11 +7,11 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from digitknn.search.cpu import lanes
-from digitknn.search.cpu.runtime import INLINE, step
+from digitknn._utils.jit import INLINE, inline
+from digitknn.search.cpu import simd
 
 Array = np.ndarray
-BYTES_PER_VECTOR = 2 * lanes.LANES
+BYTES_PER_VECTOR = 2 * simd.LANES
 BYTES_PER_SUM = 1 << 15  # so many squared differences fit an int32
 
 
@@ -35,17 +35,17 @@ def _byte_distance(queries: Array, i: int, references: Array, j: int, p: float) 
     a, b = i * width, j * width
     for start in range(0, width, BYTES_PER_SUM):
         sums, column, last = (
-            lanes.zeros(),
+            simd.zeros(),
             start,
             min(start + BYTES_PER_SUM, width) - BYTES_PER_VECTOR,
         )
         while column < last:
-            gaps = lanes.byte_differences(queries, a + column, references, b + column, 0)
-            sums = lanes.multiply_add(sums, gaps, gaps)
+            gaps = simd.byte_differences(queries, a + column, references, b + column, 0)
+            sums = simd.multiply_add(sums, gaps, gaps)
             column += BYTES_PER_VECTOR
         # The last vector ends with the row, and skips what the one before it has counted.
-        gaps = lanes.byte_differences(queries, a + last, references, b + last, column - last)
-        total += lanes.add_up(lanes.multiply_add(sums, gaps, gaps))
+        gaps = simd.byte_differences(queries, a + last, references, b + last, column - last)
+        total += simd.add_up(simd.multiply_add(sums, gaps, gaps))
     return float(total)
 
 
@@ -56,7 +56,7 @@ def _real_distance(queries: Array, i: int, references: Array, j: int, p: float) 
     return total
 
 
-@step
+@inline
 def power(gap: float, p: float) -> float:
     """The compiler gives each case a loop of its own, and vectorises the first three."""
     if p == 2:
@@ -75,12 +75,12 @@ def empty_heaps(n_queries: int, k: int) -> tuple[Array, Array]:
     return np.full((n_queries, k), np.inf), np.full((n_queries, k), np.iinfo(np.int64).max)
 
 
-@step
+@inline
 def is_nearer(distance: float, index: int, other_distance: float, other_index: int) -> bool:
     return distance < other_distance or (distance == other_distance and index < other_index)
 
 
-@step
+@inline
 def replace_farthest(
     distances: Array, indices: Array, i: int, size: int, distance: float, index: int
 ) -> None:
@@ -97,8 +97,8 @@ def replace_farthest(
     distances[i, hole], indices[i, hole] = distance, index
 
 
-@step
-def offer(distances: Array, indices: Array, i: int, distance: float, index: int) -> bool:
+@inline
+def heap_push(distances: Array, indices: Array, i: int, distance: float, index: int) -> bool:
     """Keep this reference if it is among query i's nearest so far, and say whether it is."""
     if not is_nearer(distance, index, distances[i, 0], indices[i, 0]):
         return False
@@ -106,7 +106,7 @@ def offer(distances: Array, indices: Array, i: int, distance: float, index: int)
     return True
 
 
-@step
+@inline
 def sort_heaps(distances: Array, indices: Array) -> None:
     for i in range(len(distances)):
         for last in range(distances.shape[1] - 1, 0, -1):

@@ -1,6 +1,6 @@
 """The pruned scan: exact distances only for references whose sketch cannot rule them out.
 
-For sketches q and r, |q - r|² = |q|² + 2 (|r|²/2 - q·r). A query's *bar* is the value that
+For sketches q and r, |q - r|² = |q|² + 2 (|r|²/2 - q·r). A query's *threshold* is the value that
 |r|²/2 - q·r must stay under for r to be as near as its k-th nearest so far.
 """
 
@@ -10,18 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from digitknn._utils.jit import inline, kernel
+from digitknn._utils.threads import in_parallel
 from digitknn.search.contract import Neighbors
-from digitknn.search.cpu import lanes
+from digitknn.search.cpu import simd
 from digitknn.search.cpu.cells import CELL, FIRST_CELLS, TILE, Cells
 from digitknn.search.cpu.direct import as_neighbors
-from digitknn.search.cpu.lanes import LANES
-from digitknn.search.cpu.nearest import Array, distance, empty_heaps, offer, sort_heaps
-from digitknn.search.cpu.runtime import in_parallel, kernel, step
+from digitknn.search.cpu.nearest import Array, distance, empty_heaps, heap_push, sort_heaps
+from digitknn.search.cpu.simd import LANES
 from digitknn.search.cpu.sketch import STAGE, Sketcher
 
 PAIRS = STAGE // 2
 GROUP = 128  # queries that pass over a cell while it is in the cache
-# |r|²/2 - q·r lies strictly between these bars, and differs from each by less than 2^31.
+# |r|²/2 - q·r lies strictly between these thresholds, and differs from each by less than 2^31.
 PASS_NONE, PASS_ALL = -500_000_000, 1_400_000_000
 CACHE_LINE = 64
 
@@ -76,11 +77,11 @@ class PrunedScan:
         first_cells = self.cells.nearest(sketches, TILE, FIRST_CELLS)
         n_tiles = len(first_cells)
         negated = np.zeros((n_tiles * TILE, sketches.shape[1]), np.int16)
-        bars = np.full(n_tiles * TILE, PASS_NONE, np.int32)
-        negated[: len(rows)], bars[: len(rows)] = -sketches, PASS_ALL
+        thresholds = np.full(n_tiles * TILE, PASS_NONE, np.int32)
+        negated[: len(rows)], thresholds[: len(rows)] = -sketches, PASS_ALL
         distances, indices = empty_heaps(len(rows), k)
         _scan(
-            (rows, negated.view(np.int32), norms, bars),
+            (rows, negated.view(np.int32), norms, thresholds),
             (self.references, self.blocks, self.half_norms, self.cells.order),
             (self.sketcher.scale, self.sketcher.slack),
             (first_cells, np.zeros((len(self.half_norms) // CELL, n_tiles), np.bool_)),
@@ -89,29 +90,29 @@ class PrunedScan:
         return distances, indices
 
 
-@step
+@inline
 def _survivors(
-    sketches: Array, bars: Array, first: int, blocks: Array, half_norms: Array, block: int
+    sketches: Array, thresholds: Array, first: int, blocks: Array, half_norms: Array, block: int
 ) -> int:
     """One bit for each of 4 queries x 16 references: whether the bound leaves it a chance."""
-    start = lanes.load(half_norms, block * LANES)
-    a = lanes.subtract(start, lanes.repeat(bars, first))
-    b = lanes.subtract(start, lanes.repeat(bars, first + 1))
-    c = lanes.subtract(start, lanes.repeat(bars, first + 2))
-    d = lanes.subtract(start, lanes.repeat(bars, first + 3))
+    start = simd.load(half_norms, block * LANES)
+    a = simd.subtract(start, simd.broadcast(thresholds, first))
+    b = simd.subtract(start, simd.broadcast(thresholds, first + 1))
+    c = simd.subtract(start, simd.broadcast(thresholds, first + 2))
+    d = simd.subtract(start, simd.broadcast(thresholds, first + 3))
     row = sketches.shape[1]
     for stage in range(blocks.shape[0]):
         for pair in range(PAIRS):
-            values = lanes.load(blocks, ((stage * blocks.shape[1] + block) * PAIRS + pair) * LANES)
+            values = simd.load(blocks, ((stage * blocks.shape[1] + block) * PAIRS + pair) * LANES)
             at = first * row + stage * PAIRS + pair
-            a = lanes.multiply_add(a, values, lanes.repeat(sketches, at))
-            b = lanes.multiply_add(b, values, lanes.repeat(sketches, at + row))
-            c = lanes.multiply_add(c, values, lanes.repeat(sketches, at + 2 * row))
-            d = lanes.multiply_add(d, values, lanes.repeat(sketches, at + 3 * row))
-        if not lanes.negatives(lanes.either(lanes.either(a, b), lanes.either(c, d))):
+            a = simd.multiply_add(a, values, simd.broadcast(sketches, at))
+            b = simd.multiply_add(b, values, simd.broadcast(sketches, at + row))
+            c = simd.multiply_add(c, values, simd.broadcast(sketches, at + 2 * row))
+            d = simd.multiply_add(d, values, simd.broadcast(sketches, at + 3 * row))
+        if not simd.sign_mask(simd.bitwise_or(simd.bitwise_or(a, b), simd.bitwise_or(c, d))):
             return 0
-    low: int = lanes.negatives(a) | lanes.negatives(b) << LANES
-    high: int = lanes.negatives(c) | lanes.negatives(d) << LANES
+    low: int = simd.sign_mask(a) | simd.sign_mask(b) << LANES
+    high: int = simd.sign_mask(c) | simd.sign_mask(d) << LANES
     return low | high << 2 * LANES
 
 
@@ -123,7 +124,7 @@ def _scan(
     visits: tuple[Array, Array],
     results: tuple[Array, Array, Array],
 ) -> None:
-    queries, sketches, norms, bars = query_side
+    queries, sketches, norms, thresholds = query_side
     references, blocks, half_norms, order = reference_side
     scale, slack = units
     first_cells, visited = visits
@@ -143,21 +144,21 @@ def _scan(
         # Survivors wait in a queue, so that their rows arrive from memory in the meantime.
         n_queued = 0
         for block in range(cell * (CELL // LANES), (cell + 1) * (CELL // LANES)):
-            bits = _survivors(sketches, bars, tile * TILE, blocks, half_norms, block)
+            bits = _survivors(sketches, thresholds, tile * TILE, blocks, half_norms, block)
             while bits:
-                member, lane = divmod(lanes.lowest_bit(bits), LANES)
+                member, lane = divmod(simd.lowest_bit(bits), LANES)
                 bits &= bits - 1
                 if block * LANES + lane < n_references:
                     j = order[block * LANES + lane]
                     queue[n_queued] = j * TILE + member
                     n_queued += 1
                     for column in range(0, width, CACHE_LINE // references.itemsize):
-                        lanes.prefetch(references, j * width + column)
+                        simd.prefetch(references, j * width + column)
 
         for n in range(n_queued):
             j, member = divmod(queue[n], TILE)
             i = tile * TILE + member
-            if offer(distances, indices, i, distance(queries, i, references, j, 2.0), j):
+            if heap_push(distances, indices, i, distance(queries, i, references, j, 2.0), j):
                 reach = scale * math.sqrt(distances[i, 0]) + slack
-                bars[i] = math.ceil(min((reach * reach - norms[i]) / 2 + 1, PASS_ALL))
+                thresholds[i] = math.ceil(min((reach * reach - norms[i]) / 2 + 1, PASS_ALL))
     sort_heaps(distances, indices)

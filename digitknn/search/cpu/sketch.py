@@ -16,8 +16,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from digitknn._utils.jit import inline, kernel
 from digitknn.search.cpu.nearest import Array
-from digitknn.search.cpu.runtime import kernel, step
 
 STAGE = 16
 COORDINATES = STAGE - 2
@@ -110,7 +110,7 @@ def _sketch(
         norms[i] = _round_into_stages(point, shrink, sign, sketches, i)
 
 
-@step
+@inline
 def _project(
     columns: Array, values: Array, count: int, squared_length: float, axes: Array, point: Array
 ) -> None:
@@ -133,7 +133,7 @@ def _project(
     point[n_axes] = math.sqrt(max(squared_length, 0.0))
 
 
-@step
+@inline
 def _round_into_stages(point: Array, shrink: float, sign: int, sketches: Array, i: int) -> int:
     """Write row i, last stage first, and return its squared length."""
     squared_tail = 0

@@ -30,7 +30,7 @@ class FusedSearch:
     def bytes_per_query(self, k: int) -> int:
         return 8 * self.shards[0].n_groups + 3 * MAX_WIDTH + 16 * k * (6 if self.shards[1:] else 1)
 
-    def expect(self, n_queries: int, k: int) -> None:
+    def prepare(self, n_queries: int, k: int) -> None:
         if k > MAX_K:
             raise Unavailable(f"it takes k up to {MAX_K}")
 
@@ -64,21 +64,21 @@ class _Shard:
         self.n_groups = -(-self.size // BAND) * BAND // GROUP
         slots = torch.arange(self.n_groups * GROUP, device=rows.device)
         positions = slots % GROUP
-        dealt = positions * self.n_groups + slots // GROUP
-        empty = dealt >= self.size
-        self.references = _signed(rows)[dealt.clamp(max=self.size - 1)].masked_fill_(
+        interleaved = positions * self.n_groups + slots // GROUP
+        empty = interleaved >= self.size
+        self.references = _signed(rows)[interleaved.clamp(max=self.size - 1)].masked_fill_(
             empty[:, None], 0
         )
         norms = torch.cat([part.int().square().sum(dim=1) for part in self.references.split(8192)])
         keys = (norms - kernels.SCORE_SHIFT.value) * GROUP + positions
-        self.blank_keys = keys.masked_fill_(empty, kernels.NO_KEY.value).int()
+        self.base_keys = keys.masked_fill_(empty, kernels.NO_KEY.value).int()
 
     def search(self, queries: Tensor, k: int) -> Neighbors:
         (n_queries, width), k = queries.shape, min(k, self.size)
-        kept = self.blank_keys.new_empty(n_queries, self.n_groups, 2)
+        kept = self.base_keys.new_empty(n_queries, self.n_groups, 2)
         distances = queries.new_empty(n_queries, k, dtype=torch.int64)
         indices = torch.empty_like(distances)
-        inputs = queries, self.references, self.blank_keys, kept
+        inputs = queries, self.references, self.base_keys, kept
         tiles = FEW if n_queries <= FEW_QUERIES else MANY
         n_bands = len(self.references) // BAND
         grid = BAND // tiles["REFERENCES"], -(-n_queries // tiles["QUERIES"]), n_bands

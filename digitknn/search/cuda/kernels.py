@@ -1,6 +1,6 @@
 """Two Triton kernels: multiply and keep two keys a group, then pick the k best from those.
 
-References are dealt to groups like cards: number i is at position i // n_groups of group
+References are interleaved to groups like cards: number i is at position i // n_groups of group
 i % n_groups. A *key* is an int32 that holds a score in its high 26 bits and the position in its
 low 6. The score is the squared distance less a constant of the query, so within a group keys
 sort by (distance, index), and across groups (key, group) does.
@@ -18,16 +18,16 @@ SCORE_SHIFT = tl.constexpr(2**24)
 
 
 @triton.jit
-def _keys(blank_keys, dot_products):
-    """`blank_keys` are the references' keys for a query of zeros."""
-    return blank_keys - dot_products * (2 * GROUP)
+def _keys(base_keys, dot_products):
+    """`base_keys` are the references' keys for a query of zeros."""
+    return base_keys - dot_products * (2 * GROUP)
 
 
 @triton.jit(do_not_specialize=["n_queries"])
 def keep_two_per_group(
     queries,  # int8 (n_queries, width)
     references,  # int8 (n_groups * GROUP, width)
-    blank_keys,  # int32 (n_groups * GROUP,)
+    base_keys,  # int32 (n_groups * GROUP,)
     kept,  # int32 (n_queries, n_groups, 2), written
     n_queries,
     n_groups,
@@ -52,7 +52,7 @@ def keep_two_per_group(
         b = tl.load(right + start, mask=inside[:, None], other=0)
         products = tl.dot(a, b, products, out_dtype=tl.int32)
 
-    keys = _keys(tl.load(blank_keys + columns)[None, :], products)
+    keys = _keys(tl.load(base_keys + columns)[None, :], products)
     keys = tl.reshape(keys, (QUERIES, REFERENCES // GROUP, GROUP))
     first = tl.min(keys, axis=2)
     second = tl.min(tl.where(keys == first[:, :, None], NO_KEY, keys), axis=2)
@@ -63,7 +63,7 @@ def keep_two_per_group(
 
 
 @triton.jit
-def _next_key(query, references, blank_keys, group, after, width, DEPTH: tl.constexpr):
+def _next_key(query, references, base_keys, group, after, width, DEPTH: tl.constexpr):
     """Scan one group again for its smallest key above `after`."""
     members = group * GROUP + tl.arange(0, GROUP)
     products = tl.zeros((GROUP,), tl.int32)
@@ -72,7 +72,7 @@ def _next_key(query, references, blank_keys, group, after, width, DEPTH: tl.cons
         a = tl.load(query + depths, mask=depths < width, other=0)
         b = tl.load(references + members[:, None] * width + depths, mask=depths < width, other=0)
         products += tl.sum(a.to(tl.int32) * b.to(tl.int32), axis=1)
-    keys = _keys(tl.load(blank_keys + members), products)
+    keys = _keys(tl.load(base_keys + members), products)
     return tl.min(tl.where(keys > after, keys, NO_KEY), axis=0)
 
 
@@ -80,7 +80,7 @@ def _next_key(query, references, blank_keys, group, after, width, DEPTH: tl.cons
 def pick_nearest(
     queries,
     references,
-    blank_keys,
+    base_keys,
     kept,
     distances,  # int64 (n_queries, k), written
     indices,  # int64 (n_queries, k), written
@@ -106,5 +106,5 @@ def pick_nearest(
         tl.store(indices + row * k + rank, (key & (GROUP - 1)) * n_groups + group)
         head = tl.load(pairs + group * 2 + 1)
         if (head <= key) & (rank + 1 < k):  # both kept keys are used up
-            head = _next_key(query, references, blank_keys, group, key, width, DEPTH)
+            head = _next_key(query, references, base_keys, group, key, width, DEPTH)
         heads = tl.where(groups == group, head, heads)

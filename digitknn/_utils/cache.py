@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from digitknn.files import write_atomically
+from digitknn._utils.files import write_atomically
 
 KEPT_PER_NAME = 4
 

@@ -1,4 +1,4 @@
-"""Compiling loops with Numba, and spreading them over torch's number of threads.
+"""Spreading work over torch's number of threads.
 
 Numba's own `parallel=True` changes torch's thread count and is unsafe when two threads call it,
 so kernels release the GIL and run on a plain pool.
@@ -8,29 +8,8 @@ import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-import numba
 import torch
-
-# Sums may be reordered so that they vectorise. Infinity keeps its meaning.
-_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "nsz"}}
-_OPTIONS["no_cfunc_wrapper"] = True  # less to compile
-# A step allocates nothing, so it is spared Numba's reference counting.
-INLINE: Any = {**_OPTIONS, "_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """A loop that Python calls."""
-    try:
-        return numba.njit(function, cache=True, **_OPTIONS)
-    except RuntimeError:  # no folder is writable
-        return numba.njit(function, **_OPTIONS)
-
-
-def step(function: Callable[..., Any]) -> Any:
-    """A part of a kernel."""
-    return numba.njit(function, **INLINE)
 
 
 @functools.cache

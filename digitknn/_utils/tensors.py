@@ -1,15 +1,16 @@
 """Accepting the caller's numbers in whatever container they come."""
 
-from typing import Any
-
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from digitknn.errors import InputError
 
+TensorLike = Tensor | ArrayLike
 
-def as_tensor(data: Any, name: str) -> Tensor:
+
+def as_tensor(data: TensorLike, name: str) -> Tensor:
     """A tensor of the real numbers in `data`. It may share their memory, so only read it."""
     if not isinstance(data, Tensor):
         data = _from_array(data, name)
@@ -22,7 +23,7 @@ def as_tensor(data: Any, name: str) -> Tensor:
     return data.detach()
 
 
-def _from_array(data: Any, name: str) -> Tensor:
+def _from_array(data: ArrayLike, name: str) -> Tensor:
     try:
         array = np.asarray(data)
     except ValueError as error:

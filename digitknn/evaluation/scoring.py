@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from digitknn.datasets import Digits
-from digitknn.ranking import Ranking
-from digitknn.readings import Digit, digits_of
-from digitknn.recognizer import Recognizer
+from digitknn.recognition.predictions import Prediction, predictions_of
+from digitknn.recognition.ranking import Ranking
+from digitknn.recognition.recognizer import Recognizer
 
 Progress = Callable[[int], object]  # is told how many more images are done
 MAX_MISTAKES = 500  # kept with their neighbours; all are counted
@@ -22,7 +22,7 @@ MAX_MISTAKES = 500  # kept with their neighbours; all are counted
 class Mistake(NamedTuple):
     number: int
     truth: int
-    answer: Digit
+    answer: Prediction
 
 
 @dataclass(frozen=True)
@@ -122,11 +122,11 @@ def evaluate(
         Mistake(*mistake)
         for numbers, truths, wrong in wrong_rows
         for mistake in zip(
-            numbers.tolist(), truths.tolist(), digits_of(wrong, wrong.answer(k, ties)), strict=True
+            numbers.tolist(), truths.tolist(), predictions_of(wrong, k, ties), strict=True
         )
     ]
     return Evaluation(
-        recognizer.method,
+        recognizer.method.name,
         k,
         ties,
         str(recognizer.device),

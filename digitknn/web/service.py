@@ -4,33 +4,32 @@ import base64
 import io
 import time
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 
+from digitknn._utils.constants import MethodName
+from digitknn._utils.files import remove_partial_files
 from digitknn.datasets.mnist import load_split
+from digitknn.datasets.taught import Examples
 from digitknn.errors import InputError
-from digitknn.examples import Examples
-from digitknn.files import remove_partial_files
 from digitknn.preprocessing import NoDigitFound
-from digitknn.readings import Digit
-from digitknn.recognizer import Recognizer
-from digitknn.references import TAUGHT_SCALE, Method
+from digitknn.recognition.methods import METHODS, SHAPE
+from digitknn.recognition.predictions import Prediction
+from digitknn.recognition.recognizer import Recognizer
 
 MAX_K = 100
 MAX_DIGITS = 200
 RESCAN_SECONDS = 1.0  # how soon a picture that was copied into the folder counts
 
 
-class Classroom:
+class Service:
     def __init__(self, folder: Path, device: torch.device) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is not a folder")
-        self.recognizers = {
-            method: Recognizer(method, device=device) for method in get_args(Method)
-        }
+        self.recognizers = {method: Recognizer(method, device=device) for method in METHODS}
         remove_partial_files(folder)
         self.examples = Examples(folder.absolute())
         self._scanned = time.monotonic()
@@ -45,7 +44,7 @@ class Classroom:
                 recognizer.read(picture)
 
     def read(
-        self, picture: bytes, method: Method, k: int, normalize: bool, preview: bool
+        self, picture: bytes, method: MethodName, k: int, normalize: bool, preview: bool
     ) -> dict[str, Any]:
         if time.monotonic() - self._scanned > RESCAN_SECONDS:
             self._refresh()
@@ -79,7 +78,7 @@ class Classroom:
         self._refresh()
         return {
             "folder": str(self.examples.folder),
-            "scale": TAUGHT_SCALE,
+            "scale": SHAPE.taught_scale,
             "skipped": self.examples.skipped,
             "examples": [
                 {"key": key, "name": path.name, "label": label, "image": _encode(image)}
@@ -98,10 +97,10 @@ class Classroom:
             recognizer.use_examples(digits)
 
 
-def _describe(digit: Digit) -> dict[str, Any]:
+def _describe(digit: Prediction) -> dict[str, Any]:
     described: dict[str, Any] = digit.to_json() | {
         "image": _encode(digit.image),
-        "votes": list(digit.votes.items()),
+        "votes": [(digit.digit, digit.share)],
     }
     for neighbor, image in zip(described["neighbors"], digit.neighbor_images, strict=True):
         neighbor["image"] = _encode(image)

@@ -10,10 +10,11 @@ import numpy as np
 import platformdirs
 import torch
 
-from digitknn.datasets.digits import SIDE, Digits
+from digitknn._utils.constants import SIDE
+from digitknn._utils.files import write_atomically
+from digitknn.datasets.digits import Digits
 from digitknn.datasets.folders import label_of, visible_files
 from digitknn.errors import InputError
-from digitknn.files import write_atomically
 from digitknn.preprocessing.prepared import load_prepared, save_prepared
 
 log = logging.getLogger(__name__)

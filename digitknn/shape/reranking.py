@@ -6,26 +6,30 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding, mse_loss, pad
 
-from digitknn.shape.edges import SIDE, all_gradients, edge_codes, straighten
+from digitknn._utils.constants import SIDE
+from digitknn.shape.edges import all_gradients, deskew, edge_codes
 
 REACH = 2  # pixels that a patch may move
 PATCH_CELLS = 3  # a patch is 3×3 cells of 2×2 pixels
 MAP_LENGTH = 1024  # of an edge map; the squared differences in a patch then stay below 2^24
 ELASTIC_POWER = 0.5
-CROWD = 3
-CROWD_POWER = 0.3
+LOCAL_NEIGHBORS = 3
 QUERIES_PER_STEP = {"cpu": 2, "cuda": 128}
 
 
-def second_look(
-    images: Tensor, distances: Tensor, candidate_images: Tensor, candidate_features: Tensor
+def rerank_scores(
+    images: Tensor,
+    distances: Tensor,
+    candidate_images: Tensor,
+    candidate_features: Tensor,
+    hubness_power: float,
 ) -> Tensor:
     """Better scores than `distances`, (n, c), for each image's candidates. Lower is nearer."""
     size = QUERIES_PER_STEP[images.device.type]
     steps = zip(images.split(size), candidate_images.split(size), strict=True)
     elastic = torch.cat([elastic_distances(*step) for step in steps])
     mixed = distances ** (1 - ELASTIC_POWER) * elastic**ELASTIC_POWER
-    return mixed / _isolation(candidate_features) ** CROWD_POWER
+    return mixed / _local_scale(candidate_features) ** hubness_power
 
 
 def elastic_distances(images: Tensor, candidates: Tensor) -> Tensor:
@@ -56,7 +60,7 @@ def _window_sums(cells: Tensor, dim: int) -> Tensor:
 
 def _edge_maps(images: Tensor) -> Tensor:
     """(n, 28, 28, 2) whole numbers: gradients with their strength evened out."""
-    maps = embedding(edge_codes(straighten(images)), _softened_gradients(images.device))
+    maps = embedding(edge_codes(deskew(images)), _softened_gradients(images.device))
     lengths = maps.square().sum(dim=(1, 2, 3), keepdim=True).sqrt().clamp(min=1)
     return (maps * (MAP_LENGTH / lengths)).round_()
 
@@ -68,7 +72,7 @@ def _softened_gradients(device: torch.device) -> Tensor:
     return (softened * 8).round().to(device, torch.float32)
 
 
-def _isolation(features: Tensor) -> Tensor:
+def _local_scale(features: Tensor) -> Tensor:
     """How far each of (n, c, width) candidates is from its nearest fellows.
 
     A digit in a dense crowd is near to many queries, whatever they are. Being near to an
@@ -78,7 +82,9 @@ def _isolation(features: Tensor) -> Tensor:
     products = rows @ rows.mT
     norms = products.diagonal(dim1=1, dim2=2)
     between = norms[:, :, None] + norms[:, None] - 2 * products
-    nearest = between.topk(min(CROWD + 1, rows.shape[1]), dim=2, largest=False).values.sum(dim=2)
+    nearest = between.topk(
+        min(LOCAL_NEIGHBORS + 1, rows.shape[1]), dim=2, largest=False
+    ).values.sum(dim=2)
     return (
         nearest + nearest.mean(dim=1, keepdim=True) / 4 + 1
     )  # duplicates are not infinitely dense

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
-from digitknn.cache import cached, key_of_files
-from digitknn.datasets.digits import SIDE, Digits
+from digitknn._utils.cache import cached, key_of_files
+from digitknn._utils.constants import SIDE
+from digitknn.datasets.digits import Digits
 from digitknn.preprocessing import normalize
 
 PER_FORM = 150
@@ -69,7 +70,7 @@ FORMS: list[tuple[int, list[str]]] = [
 ]
 
 
-def load_drawn() -> Digits:
+def load_synthetic() -> Digits:
     labels = torch.tensor([label for label, _ in FORMS]).repeat_interleave(PER_FORM)
     pixels = cached("drawn", key_of_files(Path(__file__), Path(normalize.__file__)), _draw_all)
     return Digits(torch.from_numpy(pixels).view(-1, SIDE, SIDE), labels)

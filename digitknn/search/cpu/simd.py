@@ -101,7 +101,7 @@ def load(typing: Any, array: Any, offset: Any) -> Typed:
 
 
 @intrinsic
-def repeat(typing: Any, array: Any, offset: Any) -> Typed:
+def broadcast(typing: Any, array: Any, offset: Any) -> Typed:
     """The value at `offset` of a contiguous int32 array, in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -132,13 +132,13 @@ def subtract(typing: Any, left: Any, right: Any) -> Typed:
 
 
 @intrinsic
-def either(typing: Any, left: Any, right: Any) -> Typed:
+def bitwise_or(typing: Any, left: Any, right: Any) -> Typed:
     """Bitwise or: negative in the lanes where either side is."""
     return lanes(lanes, lanes), lambda context, builder, signature, args: builder.or_(*args)
 
 
 @intrinsic
-def negatives(typing: Any, values: Any) -> Typed:
+def sign_mask(typing: Any, values: Any) -> Typed:
     """A number whose bit i says whether lane i is negative."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:

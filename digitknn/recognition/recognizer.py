@@ -11,15 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from digitknn._utils.constants import MethodName, Ties
 from digitknn.datasets.digits import Digits, as_digits, as_images
 from digitknn.datasets.mnist import load_split
 from digitknn.devices import DeviceLike, resolve_device
 from digitknn.errors import check_choice
-from digitknn.ranking import Answers, Ranking, is_poor_match, rank, search_depth
-from digitknn.readings import Digit, Reading, best_reading, digits_of
-from digitknn.references import Method, Origin, References, ReferenceSet, vectors_of
+from digitknn.recognition.methods import Method, find_method
+from digitknn.recognition.predictions import Prediction, predictions_of
+from digitknn.recognition.ranking import Answers, Ranking, rank
+from digitknn.recognition.readings import Reading, best_reading
+from digitknn.recognition.references import Origin, References, ReferenceSet
 from digitknn.search.index import check_k
-from digitknn.voting import Ties
 
 if TYPE_CHECKING:
     from digitknn.preprocessing import Glyph, Page, Picture
@@ -42,7 +44,7 @@ class Recognizer:
 
     def __init__(
         self,
-        method: Method = "shape",
+        method: MethodName | Method = "shape",
         k: int = 20,
         ties: Ties = "nearest",
         device: DeviceLike = "auto",
@@ -50,9 +52,8 @@ class Recognizer:
         examples: str | os.PathLike[str] | None = None,
         backend: str = "auto",
     ) -> None:
-        check_choice("method", method, Method)
         check_choice("ties", ties, Ties)
-        self.method, self.k, self.ties = method, k, ties
+        self.method, self.k, self.ties = find_method(method), k, ties
         self.device, self._backend = resolve_device(device), backend
         self._uses_mnist = references is None
         digits = load_split("train") if references is None else as_digits(*references)
@@ -60,7 +61,7 @@ class Recognizer:
         self.train = self._reference_set("train", digits)
         self._taught: list[ReferenceSet] = []
         if examples is not None:
-            from digitknn.examples import load_examples
+            from digitknn.datasets.taught import load_examples
 
             self.use_examples(load_examples(Path(examples)))
 
@@ -71,7 +72,7 @@ class Recognizer:
 
     def prepare(self, n_images: int = 1_000_000) -> None:
         """Do now the set-up that so many images will repay, instead of while they wait."""
-        self.train.index.prepare(n_images, search_depth(self.method, self.k, len(self.train)))
+        self.train.index.prepare(n_images, self.method.search_depth(self.k, len(self.train)))
 
     def use_examples(self, examples: Digits) -> None:
         """Replace the taught examples. Searches that are under way keep the old ones."""
@@ -103,7 +104,7 @@ class Recognizer:
                 yield self._rank(batch, references, self.k)
             return
         check_k(self.k, len(self.train) - 1)
-        depth = search_depth(self.method, self.k, len(self.train) - 1)
+        depth = self.method.search_depth(self.k, len(self.train) - 1)
         for start in range(0, len(self.train), size):
             rows = slice(start, start + size)
             found = self.train.index.search_self(depth, rows)
@@ -125,7 +126,7 @@ class Recognizer:
         """The second half of `read`, for many results of `find_digits` at once."""
         references = self._references(drawn=True)
 
-        def read_glyphs(groups: Sequence[Sequence["Glyph"]]) -> list[list[Digit]]:
+        def read_glyphs(groups: Sequence[Sequence["Glyph"]]) -> list[list[Prediction]]:
             images = torch.from_numpy(np.stack([g.image for group in groups for g in group]))
             digits = self._digits(images, references, k)
             return [
@@ -134,31 +135,35 @@ class Recognizer:
 
         readings = []
         for page, wholes in zip(pages, read_glyphs([page.glyphs for page in pages]), strict=True):
-            digits: list[Digit] = []
+            digits: list[Prediction] = []
             for glyph, whole in zip(page.glyphs, wholes, strict=True):
-                cuts = page.cuts_of(glyph) if is_poor_match(self.method, whole.nearest) else []
+                cuts = (
+                    page.cuts_of(glyph)
+                    if whole.ballots.distances.min() > 0.75 * self.method.unsure_distance
+                    else []
+                )
                 digits += best_reading(whole, read_glyphs(cuts) if cuts else [])
-            readings.append(Reading(self.method, digits, page))
+            readings.append(Reading(self.method.name, digits, page))
         return readings
 
     def read_prepared(self, images: Any) -> Iterator[Reading]:
         """One reading for each prepared 28×28 image. The answers are those of `predict`."""
         for digit in self._digits(as_images(images).cpu(), self._references(drawn=False)):
-            yield Reading(self.method, [digit])
+            yield Reading(self.method.name, [digit])
 
     def _digits(
         self, images: Tensor, references: References, k: int | None = None
-    ) -> Iterator[Digit]:
+    ) -> Iterator[Prediction]:
         k = self.k if k is None else k
         check_k(k, references.size)
         for batch in images.split(max(1, NEIGHBORS_PER_BATCH // k)):
             ranking = self._rank(batch, references, k)
-            yield from digits_of(ranking, ranking.answer(k, self.ties))
+            yield from predictions_of(ranking, k, self.ties)
 
     def _rank(self, images: Tensor, references: References, k: int) -> Ranking:
         images = images.to(self.device)
-        depth = search_depth(self.method, k, references.size)
-        found = references.search(vectors_of(images, self.method), depth)
+        depth = self.method.search_depth(k, references.size)
+        found = references.search(self.method.features(images), depth)
         return rank(self.method, references, images, found)
 
     def _references(self, drawn: bool) -> References:
@@ -167,9 +172,9 @@ class Recognizer:
 
     @functools.cached_property
     def _drawn(self) -> ReferenceSet:
-        from digitknn.datasets.drawn import load_drawn
+        from digitknn.datasets.synthetic import load_synthetic
 
-        return self._reference_set("drawn", load_drawn())
+        return self._reference_set("drawn", load_synthetic())
 
     def _reference_set(self, origin: Origin, digits: Digits) -> ReferenceSet:
         return ReferenceSet(origin, digits, self.method, self.device, self._backend)

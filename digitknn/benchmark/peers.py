@@ -14,7 +14,7 @@ class Searcher(NamedTuple):
     backend: Callable[[], str | None] = lambda: None
 
 
-class Contender(NamedTuple):
+class Peer(NamedTuple):
     name: str
     module: str  # must be installed
     devices: tuple[str, ...]
@@ -130,15 +130,15 @@ def _cuml(references: np.ndarray, device: str) -> Searcher:
 
 
 OURS, OURS_PLAIN = "digitknn", "our plain torch"
-CONTENDERS = (
-    Contender(OURS_PLAIN, "torch", ("cuda", "cpu"), _ours_plain),
-    Contender(OURS, "torch", ("cuda", "cpu"), _ours),
-    Contender("torch.cdist + topk", "torch", ("cuda", "cpu"), _cdist),
-    Contender("half product + topk", "torch", ("cuda",), _half_product, exact=False),
-    Contender("FlashLib", "flashlib", ("cuda",), _flashlib, exact=False),
-    Contender("FAISS GPU", "faiss", ("cuda",), _faiss_gpu),
-    Contender("cuML", "cuml", ("cuda",), _cuml),
-    Contender("scikit-learn", "sklearn", ("cpu",), _scikit_learn),
-    Contender("FAISS flat", "faiss", ("cpu",), _faiss),
-    Contender("FAISS Panorama", "faiss", ("cpu",), _faiss_panorama),
+PEERS = (
+    Peer(OURS_PLAIN, "torch", ("cuda", "cpu"), _ours_plain),
+    Peer(OURS, "torch", ("cuda", "cpu"), _ours),
+    Peer("torch.cdist + topk", "torch", ("cuda", "cpu"), _cdist),
+    Peer("half product + topk", "torch", ("cuda",), _half_product, exact=False),
+    Peer("FlashLib", "flashlib", ("cuda",), _flashlib, exact=False),
+    Peer("FAISS GPU", "faiss", ("cuda",), _faiss_gpu),
+    Peer("cuML", "cuml", ("cuda",), _cuml),
+    Peer("scikit-learn", "sklearn", ("cpu",), _scikit_learn),
+    Peer("FAISS flat", "faiss", ("cpu",), _faiss),
+    Peer("FAISS Panorama", "faiss", ("cpu",), _faiss_panorama),
 )

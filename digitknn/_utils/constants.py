@@ -1,0 +1,10 @@
+"""Sizes and choices that every layer needs. It imports nothing, so that --help is instant."""
+
+from typing import Literal
+
+SIDE = 28  # pixels, of a prepared image
+PIXELS = SIDE * SIDE
+
+MethodName = Literal["pixels", "shape"]
+Ties = Literal["nearest", "lowest"]
+Metric = Literal["minkowski", "euclidean", "l2", "manhattan", "l1", "cityblock", "cosine"]

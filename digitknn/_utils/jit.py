@@ -1,0 +1,74 @@
+"""Compiling loops with Numba, and keeping the result only for as long as it is right."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+from digitknn._utils.cache import key_of_files
+from digitknn._utils.notices import say_once
+
+# Sums may be reordered so that they vectorise. Infinity keeps its meaning. No kernel allocates,
+# so all are spared Numba's reference counting.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "nsz", "contract"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+INLINE: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A loop that Python calls. It may use constants and functions of its own folder only."""
+    compiled = numba.njit(function, **_OPTIONS)
+    try:
+        compiled._cache = _FolderCache(function)
+    except RuntimeError:
+        say_once("Compiling anew in every run: set NUMBA_CACHE_DIR to a folder you can write to.")
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A part of a kernel."""
+    return numba.njit(function, **INLINE)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """A part of a kernel that is too long, or runs too seldom, to be worth inlining."""
+    return numba.njit(function, **_OPTIONS, no_cpython_wrapper=True)
+
+
+class _FolderCache(FunctionCache):
+    """Numba watches only a kernel's own file, and trusts whatever it finds in its cache."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = _key_of_folder(Path(inspect.getfile(function)).parent)
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception as error:  # a full disk, or a damaged index that cannot be replaced
+            say_once(f"Compiled code could not be kept in {self.cache_path}: {error}")
+
+
+@functools.cache
+def _key_of_folder(folder: Path) -> str:
+    shared = Path(__file__), Path(__file__).with_name("constants.py")
+    return key_of_files(*shared, *sorted(folder.glob("*.py")))

@@ -1,0 +1,121 @@
+"""One image's answer as plain Python values, with everything that went into it."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+
+from digitknn._utils.constants import Ties
+from digitknn.recognition.methods import Method
+from digitknn.recognition.ranking import Ranking
+from digitknn.recognition.references import Origin, References
+
+if TYPE_CHECKING:
+    from digitknn.preprocessing import Box
+
+
+class Voter(NamedTuple):
+    origin: Origin
+    index: int  # type: ignore[assignment]  # among the references of that origin
+    label: int
+    distance: float  # between the method's vectors, as `Index` has it
+    weight: float
+
+
+class Ballots(NamedTuple):
+    """The k voters as arrays, best first. Most callers never look, so they stay like this."""
+
+    indices: np.ndarray
+    labels: np.ndarray
+    distances: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass
+class Prediction:
+    digit: int
+    share: float  # of the vote
+    reason: str | None  # why it is unsure
+    tied: bool  # the tie rule decided
+    close_call: bool  # the neighbours were re-ranked
+    method: Method = field(repr=False)
+    ties: Ties = field(repr=False)
+    image: np.ndarray = field(repr=False)  # the 28×28 bytes that were searched
+    ballots: Ballots = field(repr=False)
+    references: References = field(repr=False)
+    box: "Box | None" = None
+    row: int = 0
+
+    @property
+    def unsure(self) -> bool:
+        return self.reason is not None
+
+    @functools.cached_property
+    def neighbors(self) -> list[Voter]:
+        indices, labels, distances, weights = self.ballots
+        origins, indices_within = self.references.locate(indices)
+        columns = origins, indices_within, labels.tolist(), distances.tolist(), weights.tolist()
+        return [Voter(*values) for values in zip(*columns, strict=True)]
+
+    @functools.cached_property
+    def neighbor_images(self) -> np.ndarray:
+        """(k, 28, 28)"""
+        indices = torch.from_numpy(self.ballots.indices).to(self.references.device)
+        return self.references.images(indices).cpu().numpy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the voters, and not the 60,000 references that they came from."""
+        voters = {"neighbors": self.neighbors, "neighbor_images": self.neighbor_images}
+        return vars(self) | voters | {"references": References([])}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "digit": self.digit,
+            "share": self.share,
+            "unsure": self.unsure,
+            "reason": self.reason,
+            "tied": self.tied,
+            "close_call": self.close_call,
+            "box": self.box,
+            "neighbors": [voter._asdict() for voter in self.neighbors],
+        }
+
+
+def predictions_of(ranking: Ranking, k: int, ties: Ties) -> Iterator[Prediction]:
+    answers = ranking.answer(k, ties)
+    voters = answers.neighbors, answers.neighbor_labels, answers.distances, answers.weights
+    columns = [tensor.cpu().numpy() for tensor in voters]
+    images, nearest = ranking.images.cpu().numpy(), ranking.distances.amin(dim=1).tolist()
+    digits, shares = answers.labels.tolist(), answers.shares.tolist()
+    tied, close_call = answers.tied.tolist(), answers.close_call.tolist()
+    for i in range(len(ranking)):
+        yield Prediction(
+            digit=digits[i],
+            share=shares[i],
+            reason=_reason(ranking.method, shares[i], nearest[i]),
+            tied=tied[i],
+            close_call=close_call[i],
+            method=ranking.method,
+            ties=ties,
+            image=images[i],
+            ballots=Ballots(*(column[i] for column in columns)),
+            references=ranking.references,
+        )
+
+
+def _reason(method: Method, share: float, nearest: float) -> str | None:
+    reasons = []
+    if nearest > method.unsure_distance:
+        shown, limit = map(format_distance, (nearest, method.unsure_distance))
+        reasons.append(f"nothing is near (the nearest is at {shown}; sure needs {limit} or less)")
+    if share <= method.unsure_share:
+        limit = f"{method.unsure_share:.0%}"
+        reasons.append(f"the vote is split (the winner has {share:.0%}; sure needs over {limit})")
+    return ", and ".join(reasons) or None
+
+
+def format_distance(distance: float) -> str:
+    return f"{distance:,.0f}" if distance % 1 == 0 or distance >= 100 else f"{distance:.3g}"

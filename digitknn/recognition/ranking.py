@@ -1,0 +1,115 @@
+"""From the nearest references to an answer: re-ranking, the vote, and doubt."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from digitknn._utils.constants import Ties
+from digitknn.recognition.methods import Method, Reranking
+from digitknn.recognition.references import References
+from digitknn.search import Neighbors
+from digitknn.shape import rerank_scores
+from digitknn.voting import Vote, vote, weigh
+
+CLOSE_CALLS_PER_STEP = 512
+
+
+class Answers(NamedTuple):
+    """Tensors with one row for each image."""
+
+    labels: Tensor  # (n,)
+    shares: Tensor  # (n,) the winner's share of the vote
+    unsure: Tensor  # (n,) the vote was split, or no reference is near
+    tied: Tensor  # (n,) the tie rule decided
+    close_call: Tensor  # (n,) the neighbours were ranked again by elastic matching
+    neighbors: Tensor  # (n, k) indices of references, best first
+    neighbor_labels: Tensor  # (n, k)
+    distances: Tensor  # (n, k) true distances between the method's vectors, as `Index` has them
+    weights: Tensor  # (n, k)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Each image's candidates, best first. Any k up to their number can vote."""
+
+    method: Method
+    references: References
+    images: Tensor  # (n, 28, 28)
+    indices: Tensor  # (n, depth), like the next three
+    labels: Tensor
+    distances: Tensor
+    scores: Tensor  # what the order and the weights come from
+    close_call: Tensor  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def only(self, rows: Tensor) -> Self:
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return replace(self, **{name: tensor[rows] for name, tensor in tensors.items()})
+
+    def weights(self, k: int) -> Tensor:
+        return weigh(self.scores[:, :k], self.method.weights)
+
+    def vote(self, k: int, ties: Ties) -> Vote:
+        return vote(self.labels[:, :k], self.weights(k), self.references.n_classes, ties)
+
+    def answer(self, k: int, ties: Ties) -> Answers:
+        labels, weights = self.labels[:, :k], self.weights(k)
+        winners, shares, tied = vote(labels, weights, self.references.n_classes, ties)
+        share = shares.amax(dim=1)
+        is_far = self.distances.amin(dim=1) > self.method.unsure_distance
+        return Answers(
+            labels=winners,
+            shares=share,
+            unsure=is_far | (share <= self.method.unsure_share),
+            tied=tied,
+            close_call=self.close_call,
+            neighbors=self.indices[:, :k],
+            neighbor_labels=labels,
+            distances=self.distances[:, :k],
+            weights=weights,
+        )
+
+
+def rank(method: Method, references: References, images: Tensor, found: Neighbors) -> Ranking:
+    distances = found.distances
+    if len(references.sets) > 1:  # they were merged by scaled distances
+        distances = (distances / references.scales(found.indices)).round().long()
+    ranking = Ranking(
+        method=method,
+        references=references,
+        images=images,
+        indices=found.indices,
+        labels=references.labels(found.indices),
+        distances=distances,
+        scores=found.distances.double(),
+        close_call=torch.zeros(len(images), dtype=torch.bool, device=images.device),
+    )
+    if reranking := method.reranking:
+        shares = ranking.vote(reranking.voters, "lowest").shares
+        ranking.close_call.copy_(shares.amax(dim=1) < reranking.close_call_share)
+        close_calls = ranking.close_call.nonzero()[:, 0]
+        for start in range(0, len(close_calls), CLOSE_CALLS_PER_STEP):
+            _rerank(ranking, close_calls[start : start + CLOSE_CALLS_PER_STEP], reranking)
+    return ranking
+
+
+def _rerank(ranking: Ranking, rows: Tensor, reranking: Reranking) -> None:
+    where = rows, slice(ranking.method.depth)
+    references, indices = ranking.references, ranking.indices[where]
+    scores = rerank_scores(
+        ranking.images[rows],
+        ranking.distances[where],
+        references.images(indices),
+        references.vectors(indices),
+        reranking.hubness_power,
+    )
+    scores, order = (scores * references.scales(indices)).sort(dim=1, stable=True)
+    # The last keeps its old score, so that all stay ahead of any candidates beyond them.
+    last = ranking.scores[where][:, -1:]
+    ranking.scores[where] = scores * (last / scores[:, -1:].clamp(min=1e-300))
+    for column in (ranking.indices, ranking.labels, ranking.distances):
+        column[where] = column[where].gather(1, order)
