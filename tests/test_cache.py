@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from digitknn import Recognizer, shape
-from digitknn._utils.cache import KEPT_PER_NAME, cached
+from digitknn._utils.cache import KEPT_PER_NAME, cached, key_of_files
 
 CONTENT = np.arange(200, dtype=np.uint8)
 
@@ -36,6 +36,15 @@ def test_a_file_for_another_key_is_not_believed(folder):
 def test_an_unwritable_folder_costs_only_time(folder):
     folder.write_text("a file in the folder's place")
     assert (cached("a", "1", CONTENT.copy) == CONTENT).all()
+
+
+def test_a_key_follows_each_of_its_files(tmp_path):
+    paths, keys = [tmp_path / "a", tmp_path / "b"], set()
+    for contents in ("11", "21", "12"):
+        for path, content in zip(paths, contents, strict=True):
+            path.write_text(content)
+        keys.add(key_of_files(*paths))
+    assert len(keys) == 3
 
 
 def test_old_entries_go(folder):

@@ -35,8 +35,9 @@ def test_placement_of_the_plain_search(fake):
     assert {tensor.device for tensor in merge([found, found], 20)} == {CARD}
 
 
-def test_placement_of_the_real_search(fake):
-    search = RealSearch(fake(500, 9, dtype=torch.float64), 2)
+@pytest.mark.parametrize("p", [1, 2])
+def test_placement_of_the_real_search(fake, p):
+    search = RealSearch(fake(500, 9, dtype=torch.float64), p)
     queries = fake(7, 9, dtype=torch.float64)
     found, proven = search._subtract_candidates(queries, 5, torch.float32)
     assert {t.device for t in (*found, proven, *search._subtract_all(queries, 5))} == {CARD}

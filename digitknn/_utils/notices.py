@@ -3,6 +3,8 @@
 import functools
 import logging
 
+SLOWER = "Searching more slowly"
+
 
 @functools.cache
 def say_once(message: str) -> None:

@@ -6,10 +6,13 @@ so kernels release the GIL and run on a plain pool.
 
 import functools
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import torch
+
+_helper = threading.local()
 
 
 @functools.cache
@@ -22,19 +25,32 @@ def in_parallel(work: Callable[[slice], object], count: int, largest: int, unit:
     """Call `work` on slices that cover range(count). Their sizes are multiples of `unit`."""
     threads = torch.get_num_threads()
     size = max(1, min(largest // unit, -(-count // (threads * unit)))) * unit
-    starts = iter(range(0, count, size))
+    if size >= count:
+        work(slice(0, size))
+        return
+    starts, stopped = iter(range(0, count, size)), threading.Event()
 
     def take_turns() -> None:
-        try:
-            for start in starts:
-                work(slice(start, start + size))
-        finally:
-            for _ in starts:  # after Ctrl-C or an error, leave the others nothing to do
-                pass
+        for start in starts:
+            work(slice(start, start + size))
+            check_for_interrupt()
+
+    def help_out() -> None:
+        _helper.stopped = stopped
+        take_turns()
 
     n_helpers = min(threads, -(-count // size)) - 1
-    helpers = [_pool(os.getpid()).submit(take_turns) for _ in range(n_helpers)]
-    take_turns()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    helpers = [_pool(os.getpid()).submit(help_out) for _ in range(n_helpers)]
+    try:
+        take_turns()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        stopped.set()
+
+
+def check_for_interrupt() -> None:
+    """Long work calls this now and then. Only the caller's own thread hears Ctrl-C."""
+    if hasattr(_helper, "stopped") and _helper.stopped.is_set():
+        raise CancelledError

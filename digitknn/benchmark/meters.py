@@ -9,6 +9,7 @@ from typing import Any
 SECONDS_PER_CASE = 2.0
 MIN_RUNS, MAX_RUNS = 3, 200
 SLOW_SECONDS = 3.0  # one run that takes so long is measurement enough
+CLEAR_REFS = Path("/proc/self/clear_refs")  # resets the peak
 
 
 def timed(work: Callable[[], Any], device: str = "cpu") -> tuple[float, Any]:
@@ -37,32 +38,38 @@ def median_seconds(runs: Iterable[float]) -> float:
     return statistics.median(seconds)
 
 
+def format_seconds(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
 class MemoryMeter:
-    """Peak memory above that at the meter's start: torch's on a card, else Linux's RSS."""
+    """Memory above that at the meter's start. On the CPU it is Linux's peak RSS.
+
+    On a card it is what the driver has handed out, so that libraries with allocators of their own
+    count too. They and torch keep what they have once needed, so that is their peak.
+    """
 
     def __init__(self, device: str) -> None:
         self.device = device
-        self.reset()
-        self.baseline = self._peak()
-
-    def reset(self) -> None:
-        if self.device != "cpu":
+        if device != "cpu":
             import torch
 
-            torch.cuda.reset_peak_memory_stats(self.device)
-        elif (control := Path("/proc/self/clear_refs")).exists():
-            control.write_text("5")
+            torch.cuda.empty_cache()
+        elif CLEAR_REFS.exists():
+            CLEAR_REFS.write_text("5")
+        self.baseline = self._used()
 
     def peak_bytes(self) -> int | None:
-        peak = self._peak()
-        return None if peak is None or self.baseline is None else peak - self.baseline
+        used = self._used()
+        return None if used is None or self.baseline is None else used - self.baseline
 
-    def _peak(self) -> int | None:
+    def _used(self) -> int | None:
         if self.device != "cpu":
             import torch
 
-            return torch.cuda.max_memory_allocated(self.device)
-        return process_bytes("self", "VmHWM") if Path("/proc/self/clear_refs").exists() else None
+            free, total = torch.cuda.mem_get_info(self.device)
+            return total - free
+        return process_bytes("self", "VmHWM") if CLEAR_REFS.exists() else None
 
 
 def process_bytes(process: int | str, field: str) -> int:

@@ -1,6 +1,10 @@
 """Each search that is timed, set up at its best. Libraries load only in their own process."""
 
+import importlib.util
+import subprocess
+import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +24,16 @@ class Peer(NamedTuple):
     devices: tuple[str, ...]
     build: Callable[[np.ndarray, str], Searcher]
     exact: bool = True
+    attribute: str | None = None  # that the module must have
+    first_build: Callable[[np.ndarray, str], Searcher] | None = None  # if `build` tunes for minutes
+
+    def is_installed(self) -> bool:
+        if importlib.util.find_spec(self.module) is None:
+            return False
+        if self.attribute is None:
+            return True
+        check = f"import {self.module}; {self.module}.{self.attribute}"
+        return subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
 
 
 def _floats(rows: np.ndarray) -> np.ndarray:
@@ -48,6 +62,10 @@ def _ours(references: np.ndarray, device: str, backend: str = "auto") -> Searche
 
 def _ours_plain(references: np.ndarray, device: str) -> Searcher:
     return _ours(references, device, "torch")
+
+
+def _ours_int8(references: np.ndarray, device: str) -> Searcher:
+    return _ours(references, device, "int8")
 
 
 def _top_k(scores: Callable[[Any], Any], device: str) -> Callable[[Any, int], Any]:
@@ -108,13 +126,13 @@ def _faiss_gpu(references: np.ndarray, device: str) -> Searcher:
     return Searcher(_to_device(device, "float32"), lambda queries, k: index.search(queries, k)[1])
 
 
-def _flashlib(references: np.ndarray, device: str) -> Searcher:
+def _flashlib(references: np.ndarray, device: str, autotune: bool = True) -> Searcher:
     from flashlib import flash_knn
 
     convert = _to_device(device, "bfloat16")  # holds every byte exactly
     stored = convert(references)
     return Searcher(
-        convert, lambda queries, k: flash_knn(queries, stored, k, return_distances=False)
+        convert, lambda q, k: flash_knn(q, stored, k, return_distances=False, autotune=autotune)
     )
 
 
@@ -129,14 +147,22 @@ def _cuml(references: np.ndarray, device: str) -> Searcher:
     )
 
 
-OURS, OURS_PLAIN = "digitknn", "our plain torch"
+OURS, OURS_PLAIN, OURS_INT8 = "digitknn", "our plain torch", "our int8 product"
 PEERS = (
     Peer(OURS_PLAIN, "torch", ("cuda", "cpu"), _ours_plain),
     Peer(OURS, "torch", ("cuda", "cpu"), _ours),
     Peer("torch.cdist + topk", "torch", ("cuda", "cpu"), _cdist),
+    Peer(OURS_INT8, "torch", ("cuda",), _ours_int8),
     Peer("half product + topk", "torch", ("cuda",), _half_product, exact=False),
-    Peer("FlashLib", "flashlib", ("cuda",), _flashlib, exact=False),
-    Peer("FAISS GPU", "faiss", ("cuda",), _faiss_gpu),
+    Peer(
+        "FlashLib",
+        "flashlib",
+        ("cuda",),
+        _flashlib,
+        exact=False,
+        first_build=partial(_flashlib, autotune=False),
+    ),
+    Peer("FAISS GPU", "faiss", ("cuda",), _faiss_gpu, attribute="StandardGpuResources"),
     Peer("cuML", "cuml", ("cuda",), _cuml),
     Peer("scikit-learn", "sklearn", ("cpu",), _scikit_learn),
     Peer("FAISS flat", "faiss", ("cpu",), _faiss),

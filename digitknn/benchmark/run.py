@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.metadata
-import importlib.util
 import json
 import os
 import subprocess
@@ -17,7 +16,9 @@ import numpy as np
 import torch
 
 from digitknn._utils.constants import MethodName
-from digitknn.benchmark.peers import OURS, OURS_PLAIN, PEERS, Peer
+from digitknn._utils.notices import SLOWER, say_once
+from digitknn.benchmark.meters import format_seconds
+from digitknn.benchmark.peers import OURS, OURS_INT8, OURS_PLAIN, PEERS, Peer
 from digitknn.benchmark.workloads import workload
 from digitknn.devices import DeviceLike, describe_device, resolve_device
 from digitknn.errors import InputError, check_choice
@@ -58,6 +59,32 @@ class Benchmark:
                 curves.setdefault(name, {})[timing.queries] = timing.seconds
         return curves
 
+    def table(self) -> str:
+        """Times, speed-ups and failures as Markdown, under the hardware and the versions."""
+        counts = sorted({timing.queries for timing in self.timings})
+        rows: dict[str, dict[int, str]] = {}
+        for timing in self.timings:
+            cell = format_seconds(timing.seconds) if timing.seconds else "failed"
+            served = f" ({timing.backend})" if timing.backend else ""
+            rows.setdefault(f"{timing.name} on {timing.device}", {})[timing.queries] = cell + served
+        for count in counts:
+            for comparison, ratio in self.speed_ups(count).items():
+                rows.setdefault(comparison, {})[count] = f"{ratio:.1f}×"
+        cells = [
+            ["Queries", *(f"{count:,}" for count in counts)],
+            ["---"] * (1 + len(counts)),
+            *([name, *(row.get(count, "") for count in counts)] for name, row in rows.items()),
+        ]
+        lines = [f"| {' | '.join(row)} |" for row in cells]
+        return "\n".join([self.describe_setup(), "", *lines, "", *self.failures()]).rstrip()
+
+    def describe_setup(self) -> str:
+        return ", ".join(f"{name}: {value}" for name, value in self.setup.items())
+
+    def failures(self) -> list[str]:
+        lines = (f"{t.name} on {t.device} failed: {t.error}" for t in self.timings if t.error)
+        return list(dict.fromkeys(lines))
+
     def speed_ups(self, queries: int) -> dict[str, float]:
         """GPU against CPU, then ours against the fastest peers on each device."""
         done = [t for t in self.timings if t.queries == queries]
@@ -72,7 +99,12 @@ class Benchmark:
                 f"On {peer.device}, against the fastest {'exact' if peer.exact else 'inexact'} peer"
             )
             is_first = not any(title.startswith(kind) for title in ratios)
-            if ours and peer.seconds and peer.name not in (OURS, OURS_PLAIN) and is_first:
+            if (
+                ours
+                and peer.seconds
+                and peer.name not in (OURS, OURS_PLAIN, OURS_INT8)
+                and is_first
+            ):
                 ratios[f"{kind} ({peer.name})"] = peer.seconds / ours
         return ratios
 
@@ -86,7 +118,7 @@ def run_benchmark(
     method: MethodName = "pixels",
     data: str = "mnist",
     only: Sequence[str] | None = None,
-    progress: Callable[[str], object] = str,
+    progress: Callable[[str], object] | None = None,
 ) -> Benchmark:
     """Time searches for each number of `queries`, on the CPU and on `device` if that is a card.
 
@@ -100,7 +132,7 @@ def run_benchmark(
         raise InputError(f"no peer is named so: use {'; '.join(c.name for c in PEERS)}")
     places = dict.fromkeys([chosen, torch.device("cpu")])
     runs = [(c, str(place)) for c in wanted for place in places if place.type in c.devices]
-    missing = [c.name for c, _ in runs if importlib.util.find_spec(c.module) is None]
+    missing = [c.name for c, _ in runs if not c.is_installed()]
     stored, pool = workload(data, method, references, max(POOL, *queries))
     exact = Index(stored, device=chosen).search(pool[:POOL], k).indices.numpy()
 
@@ -110,7 +142,8 @@ def run_benchmark(
             np.save(Path(folder, name), array)
         for peer, place in runs:
             if peer.name not in missing:
-                progress(f"Timing {peer.name} on {place}")
+                if progress:
+                    progress(f"Timing {peer.name} on {place}")
                 timings += _time_apart(folder, peer, place, k, sorted(set(queries)), threads)
     setup = {"data": data, "method": method, "references": references, "k": k, "threads": threads}
     hardware = {place.type: describe_device(place) for place in places}
@@ -146,6 +179,9 @@ def _time_apart(
     rows = [
         json.loads(line) for line in worker.stdout.splitlines() if line.startswith('{"queries"')
     ]
+    for line in worker.stderr.splitlines():
+        if line.startswith(SLOWER):  # else the time would be put down to the wrong code
+            say_once(line)
     last_words = (worker.stderr.strip().splitlines() or [f"exit status {worker.returncode}"])[-1]
     rows += [{"queries": count, "error": last_words} for count in counts[len(rows) :]]
     return [Timing(peer.name, device, peer.exact, **row) for row in rows]

@@ -14,6 +14,7 @@ from digitknn.benchmark.meters import MemoryMeter, median_seconds, timed
 from digitknn.benchmark.peers import PEERS, Searcher
 
 WARM_UP_REFERENCES = 6000
+CPU_WARM_UP_QUERIES = 200
 
 
 def measure(
@@ -30,7 +31,7 @@ def measure(
         torch.cuda.set_device(device)
 
     def first_use() -> None:
-        small = peer.build(references[: max(k, WARM_UP_REFERENCES)], device)
+        small = (peer.first_build or peer.build)(references[: max(k, WARM_UP_REFERENCES)], device)
         for count in (1, 64):
             small.search(small.convert(references[:count]), k)
 
@@ -38,7 +39,9 @@ def measure(
     memory = MemoryMeter(device)
     build_seconds, searcher = timed(partial(peer.build, references, device), device)
     for count in counts:
-        searcher.search(searcher.convert(references[: min(count, 200)]), k)
+        # On a card a library may compile or tune for each shape. CPU libraries do not.
+        rows = np.arange(min(count, CPU_WARM_UP_QUERIES) if device == "cpu" else count)
+        searcher.search(searcher.convert(references.take(rows, axis=0, mode="wrap")), k)
         found: list[np.ndarray] = []
         seconds = median_seconds(_runs(searcher, pool, count, k, device, found))
         indices = np.concatenate(found)[: len(exact)]
@@ -55,7 +58,7 @@ def measure(
             "transfer_seconds": None
             if device == "cpu"
             else _transfer(searcher, pool[:count], k, device),
-            "peak_bytes": memory.peak_bytes() or None,
+            "peak_bytes": None if (memory.peak_bytes() or 0) <= 0 else memory.peak_bytes(),
         }
 
 

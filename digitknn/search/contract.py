@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+REPORT_IT = "update torch, and report this as a bug if it stays"
+
 
 class Neighbors(NamedTuple):
     """Each query's nearest references, in (distance, index) order. Both are (n_queries, k)."""
@@ -18,6 +20,10 @@ class Neighbors(NamedTuple):
 
 class Unavailable(Exception):
     """A back end cannot serve this machine or this request. The message says why."""
+
+    def __init__(self, reason: str, remedy: str | None = None) -> None:
+        super().__init__(reason)
+        self.remedy = remedy  # what would bring it back, if that is known
 
 
 class Scan(Protocol):
@@ -35,6 +41,14 @@ class Backend(Scan, Protocol):
         """Get ready for a search of this size, or raise `Unavailable`."""
 
 
+def concatenate(parts: Sequence[Neighbors]) -> Neighbors:
+    """The results of several batches of queries, as one."""
+    if len(parts) == 1:
+        return parts[0]
+    distances, indices = [part.distances for part in parts], [part.indices for part in parts]
+    return Neighbors(torch.cat(distances), torch.cat(indices))
+
+
 def merge(parts: Sequence[Neighbors], k: int) -> Neighbors:
     """The k nearest of several results, which come in the order of their indices."""
     distances = torch.cat([part.distances for part in parts], dim=1)
@@ -43,29 +57,33 @@ def merge(parts: Sequence[Neighbors], k: int) -> Neighbors:
     return Neighbors(distances[:, :k], indices.gather(1, order[:, :k]))
 
 
-@functools.cache
-def self_check(
-    backend: Callable[[Tensor, float], Scan], device: torch.device, dtype: torch.dtype
-) -> str | None:
-    """Why `backend` must not be trusted here, or None. It runs once a process.
+def self_check(build: Callable[[Tensor, float], Scan], like: Tensor, p: float = 2) -> None:
+    """Raise `Unavailable` unless a back end finds a known answer, for references `like` these."""
+    if failure := _first_self_check(build, like.device, like.dtype, p):
+        raise failure.with_traceback(None)
 
-    The rows span the whole range of a byte, since that is where int8 arithmetic saturates.
-    """
+
+@functools.cache
+def _first_self_check(
+    build: Callable[[Tensor, float], Scan], device: torch.device, dtype: torch.dtype, p: float
+) -> Unavailable | None:
+    # The rows span the whole range of a byte, since that is where int8 arithmetic saturates.
     rows = np.random.default_rng(0).integers(0, 256, (190, 176))
     rows[::7], rows[1::7], rows[2::7] = 0, 255, rows[2::7] // 128 * 255
     references, queries, k = rows[:150], rows[150:], 25
-    distances = np.stack([((references - query) ** 2).sum(axis=1) for query in queries])
+    distances = np.stack([(np.abs(references - query) ** p).sum(axis=1) for query in queries])
     indices = distances.argsort(axis=1, kind="stable")[:, :k]
-    expected = np.take_along_axis(distances, indices, axis=1), indices
+    distances = np.take_along_axis(distances, indices, axis=1)
     try:
-        candidate = backend(torch.tensor(references, dtype=dtype, device=device), 2)
+        scan = build(torch.tensor(references, dtype=dtype, device=device), p)
         for count in (1, len(queries)):  # few and many queries may take different kernels
-            found = candidate.search(torch.tensor(queries[:count], dtype=dtype, device=device), k)
-            if any(a.tolist() != b[:count].tolist() for a, b in zip(found, expected, strict=True)):
-                return "it gave a wrong answer in its self-check"
+            found = scan.search(torch.tensor(queries[:count], dtype=dtype, device=device), k)
+            expected = distances[:count].tolist(), indices[:count].tolist()
+            if (found.distances.tolist(), found.indices.tolist()) != expected:
+                return Unavailable("it gave a wrong answer in its self-check", REPORT_IT)
     except Unavailable as error:
-        return str(error)
-    except Exception as error:  # a compiler or a driver can fail in any way at all
-        first_line = str(error).strip().partition("\n")[0]
-        return f"its self-check raised {type(error).__name__}: {first_line}"
+        return error
+    except Exception as error:  # an import, a compiler or a driver can fail in any way at all
+        first_line = str(error).strip().partition("\n")[0].rstrip(".")
+        return Unavailable(f"it raised {type(error).__name__}: {first_line}")
     return None

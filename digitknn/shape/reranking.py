@@ -1,90 +1,119 @@
-"""The second look that close calls get: elastic matching, and a correction for crowds."""
+"""Re-ranking close calls: elastic matching, and a correction for hubness."""
 
 import functools
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, mse_loss, pad
+from torch.nn.functional import avg_pool2d
 
 from digitknn._utils.constants import SIDE
-from digitknn.shape.edges import all_gradients, deskew, edge_codes
+from digitknn.shape.edges import all_gradients, edge_codes, look_up
 
 REACH = 2  # pixels that a patch may move
-PATCH_CELLS = 3  # a patch is 3×3 cells of 2×2 pixels
-MAP_LENGTH = 1024  # of an edge map; the squared differences in a patch then stay below 2^24
-ELASTIC_POWER = 0.5
-LOCAL_NEIGHBORS = 3
-QUERIES_PER_STEP = {"cpu": 2, "cuda": 128}
+SHIFTS = 2 * REACH + 1
+PATCH = 6  # pixels a side
+STRIDE = 3  # pixels from one patch to the next
+PATCHES = 8  # a side
+INNER = PATCH + STRIDE * (PATCHES - 1)  # pixels that the patches cover
+OUTER = INNER + 2 * REACH  # pixels that they can reach
+ELASTIC_POWER = 0.45
+LOCAL_NEIGHBORS = 2
+QUERIES_PER_STEP = {"cpu": 4, "cuda": 144}
 
 
 def rerank_scores(
-    images: Tensor,
-    distances: Tensor,
-    candidate_images: Tensor,
-    candidate_features: Tensor,
-    hubness_power: float,
+    images: Tensor, distances: Tensor, candidates: Tensor, features: Tensor, hubness_power: float
 ) -> Tensor:
-    """Better scores than `distances`, (n, c), for each image's candidates. Lower is nearer."""
-    size = QUERIES_PER_STEP[images.device.type]
-    steps = zip(images.split(size), candidate_images.split(size), strict=True)
-    elastic = torch.cat([elastic_distances(*step) for step in steps])
-    mixed = distances ** (1 - ELASTIC_POWER) * elastic**ELASTIC_POWER
-    return mixed / _local_scale(candidate_features) ** hubness_power
+    """Better scores than `distances`, (n, c), for each image's candidates. Lower is nearer.
+
+    `candidates` are their images, (n, c, 28, 28), and `features` their vectors.
+    """
+    elastic = elastic_distances(images, candidates)
+    geometric_mean = distances.double() ** (1 - ELASTIC_POWER) * elastic**ELASTIC_POWER
+    return geometric_mean / _local_scale(features) ** hubness_power
 
 
 def elastic_distances(images: Tensor, candidates: Tensor) -> Tensor:
-    """Image distortion (Keysers and others, 2007), from (n, 28, 28) to (n, c, 28, 28).
+    """The image distortion model (Keysers and others, 2007), from (n, 28, 28) to (n, c, 28, 28).
 
     Each patch of an image's edges takes its best match nearby in the candidate.
     """
     n, c = candidates.shape[:2]
-    maps = _edge_maps(torch.cat([images[:, None], candidates], dim=1).flatten(0, 1))
-    maps = maps.view(n, 1 + c, SIDE, SIDE, 2).permute(4, 0, 2, 3, 1)  # (axis, n, y, x, image)
-    fixed = maps[..., :1].expand(-1, -1, -1, -1, c).contiguous()[:, :, :, None]
-    moving = pad(maps[..., 1:], (0, 0, REACH, REACH, REACH, REACH)).contiguous()
-    moving = moving.unfold(3, SIDE, 1).mT  # (axis, n, y, shift of x, x, candidate)
-    costs = []
-    for top in range(2 * REACH + 1):
-        shifted = moving[:, :, top : top + SIDE]
-        squares = mse_loss(shifted, fixed.expand_as(shifted), reduction="none")
-        rows = squares[:, :, 0::2] + squares[:, :, 1::2]
-        rows = _window_sums(rows[0] + rows[1], dim=1)
-        costs.append(_window_sums(rows[:, :, :, 0::2] + rows[:, :, :, 1::2], dim=3).amin(dim=2))
-    return torch.stack(costs).amin(dim=0).sum(dim=(1, 2), dtype=torch.float64)
+    codes = edge_codes(torch.cat([images[:, None], candidates], dim=1).flatten(0, 1))
+    edges = look_up(_softened_gradients(images.device), codes).view(n, 1 + c, SIDE, SIDE, 2)
+    maps = torch.zeros(n, OUTER, 2, OUTER, 1 + c, dtype=torch.int8, device=images.device)
+    middle = slice((OUTER - SIDE + 1) // 2, (OUTER + SIDE + 1) // 2)
+    maps[:, middle, :, middle] = edges.permute(0, 3, 4, 2, 1)
+    steps = maps.split(QUERIES_PER_STEP[images.device.type])
+    return torch.cat([_match(step) for step in steps])[:, 1:].double().clamp_(min=0)
 
 
-def _window_sums(cells: Tensor, dim: int) -> Tensor:
-    count = cells.shape[dim] - PATCH_CELLS + 1
-    return functools.reduce(torch.add, (cells.narrow(dim, i, count) for i in range(PATCH_CELLS)))
+def _match(maps: Tensor) -> Tensor:
+    """From the first image to all, in edge maps (n, x, axis, y, image) scaled to length 1.
+
+    Patches differ by |a|² + |b|² - 2 a·b. The squares are box sums, and the rest is a correlation.
+    """
+    n = len(maps)
+    maps = maps.float()
+    squares = maps.square().flatten(1, 2)
+    totals = squares.sum(dim=(1, 2)).clamp_(min=1)
+    boxes = squares.movedim(3, 1)  # (n, image, x and axis, y)
+    for window, stride in (((2 * PATCH, 1), (2, 1)), ((1, PATCH), (1, 1))):
+        boxes = avg_pool2d(boxes, window, stride, divisor_override=1)
+    boxes = boxes.movedim(1, 3).div_(totals[:, None, None])
+    own = boxes[:, REACH:-REACH:STRIDE, REACH:-REACH:STRIDE, 0].sum(dim=(1, 2))
+    # (n, patch's y, patch's x, shift of x, shift of y, image), like the products
+    theirs = boxes.unfold(1, SHIFTS, STRIDE).unfold(2, SHIFTS, STRIDE).permute(0, 2, 1, 4, 5, 3)
+    scales = (totals[:, :1] * totals).rsqrt_().view(n, 1, 1, 1, 1, -1)
+    costs = _correlate(maps).view(theirs.shape)
+    torch.addcmul(theirs, costs, scales, value=-2, out=costs)
+    return costs.flatten(3, 4).amin(dim=3).sum(dim=(1, 2)).add_(own[:, None])
 
 
-def _edge_maps(images: Tensor) -> Tensor:
-    """(n, 28, 28, 2) whole numbers: gradients with their strength evened out."""
-    maps = embedding(edge_codes(deskew(images)), _softened_gradients(images.device))
-    lengths = maps.square().sum(dim=(1, 2, 3), keepdim=True).sqrt().clamp(min=1)
-    return (maps * (MAP_LENGTH / lengths)).round_()
+def _correlate(maps: Tensor) -> Tensor:
+    """The product of each patch of the first image with each shift of each image.
+
+    One matrix product serves a strip of rows, and two strips add up to a patch. The values
+    are whole numbers under 64, so every float format gives the exact sums.
+    """
+    n, n_strips = len(maps), INNER // STRIDE
+    per_x = 2 * STRIDE  # values in a strip: two axes, in each of its rows
+    # (n, strip, x, axis, row of the strip, shift of y, image)
+    moving = maps.unfold(3, SHIFTS, 1).unflatten(3, (n_strips, STRIDE)).permute(0, 3, 1, 2, 4, 6, 5)
+    moving = moving.reshape(n * n_strips, OUTER * per_x, -1)
+    strips = maps[:, REACH:-REACH, :, REACH:-REACH, 0].unflatten(3, (n_strips, STRIDE))
+    strips = strips.permute(0, 3, 1, 2, 4).reshape(n * n_strips, INNER * per_x)
+    # A template is one patch's part of a strip, moved by one shift of x, with zeros around it.
+    shape = n * n_strips, PATCHES, SHIFTS, OUTER * per_x
+    templates = torch.zeros(shape, dtype=maps.dtype, device=maps.device)
+    by_strip, by_patch, by_shift, _ = templates.stride()
+    diagonals = by_strip, by_patch + STRIDE * per_x, by_shift + per_x, 1
+    windows = templates.as_strided((*templates.shape[:3], PATCH * per_x), diagonals)
+    windows.copy_(strips.unfold(1, PATCH * per_x, STRIDE * per_x)[:, :, None])
+    products = moving.new_empty(n * n_strips, PATCHES * SHIFTS, moving.shape[2])
+    torch.bmm(templates.flatten(1, 2), moving, out=products)  # `out=` escapes autocast
+    return products.view(n, n_strips, -1).unfold(1, PATCH // STRIDE, 1).sum(dim=3)
 
 
 @functools.cache
 def _softened_gradients(device: torch.device) -> Tensor:
+    """Gradients with their strength evened out."""
     x, y = all_gradients()
-    softened = torch.stack([x, y], dim=1) / (torch.hypot(x, y)[:, None] + 1).sqrt()
-    return (softened * 8).round().to(device, torch.float32)
+    softened = torch.stack([x, y], dim=1) / (torch.hypot(x, y)[:, None] + 2).sqrt()
+    return (softened * (63 / softened.max())).round().to(device, torch.int8)
 
 
 def _local_scale(features: Tensor) -> Tensor:
     """How far each of (n, c, width) candidates is from its nearest fellows.
 
-    A digit in a dense crowd is near to many queries, whatever they are. Being near to an
-    isolated one says more.
+    A hub, a digit in a dense region, is near to many queries whatever they are. Dividing by this
+    is local scaling (Zelnik-Manor and Perona, 2004).
     """
-    rows = features.double()
-    products = rows @ rows.mT
+    rows = features.float()  # a vector's length is 1,000, so float32 holds the products exactly
+    products = torch.bmm(rows, rows.mT, out=rows.new_empty(*rows.shape[:2], rows.shape[1]))
     norms = products.diagonal(dim1=1, dim2=2)
-    between = norms[:, :, None] + norms[:, None] - 2 * products
-    nearest = between.topk(
-        min(LOCAL_NEIGHBORS + 1, rows.shape[1]), dim=2, largest=False
-    ).values.sum(dim=2)
-    return (
-        nearest + nearest.mean(dim=1, keepdim=True) / 4 + 1
-    )  # duplicates are not infinitely dense
+    between = (norms[:, :, None] + norms[:, None]).sub_(products, alpha=2)
+    nearest = between.topk(min(LOCAL_NEIGHBORS + 1, rows.shape[1]), dim=2, largest=False).values
+    scales = nearest.sum(dim=2, dtype=torch.float64)
+    # Drawn towards the mean, so that duplicates are not infinitely dense.
+    return scales.add(scales.mean(dim=1, keepdim=True), alpha=0.75).add_(1)

@@ -11,7 +11,7 @@ import torch
 from digitknn.benchmark.run import versions
 from digitknn.devices import describe_device, resolve_device
 
-PARTS = ("library", "commands", "page", "estimators")  # "gpu" and "steps" run only when named
+PARTS = ("library", "commands", "page", "estimators")  # the others run only when named
 
 print(describe_device(resolve_device()), f"{torch.get_num_threads()} threads", versions())
 for part in sys.argv[1:] or PARTS:

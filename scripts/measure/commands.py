@@ -1,16 +1,14 @@
 """Whole commands, start-up included. Needs Linux, and pandas."""
 
-import os
-import subprocess
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from digitknn.benchmark.meters import timed
 from digitknn.datasets.mnist import FOLDER
-from scripts.measure.common import TEST, drawing, row, seconds
+from scripts.measure.common import TEST, drawing, python_in, row, seconds
 
 WITH_PANDAS = f"""
 import gzip, numpy, pandas
@@ -34,12 +32,9 @@ def measure():
 
 
 def _measure(folder):
-    def python(*arguments, caches="warm"):
-        places = {n: str(folder / caches / n) for n in ("DIGITKNN_CACHE", "NUMBA_CACHE_DIR")}
-        options = {"cwd": folder, "env": os.environ | places, "stderr": subprocess.DEVNULL}
-        return subprocess.check_output([sys.executable, *arguments], **options)
+    python = partial(python_in, folder)
 
-    def command(line, caches="warm"):
+    def command(line, caches="caches"):
         return lambda: python("-m", "digitknn", *line.split(), caches=caches)
 
     (folder / "one.png").write_bytes(drawing(0))

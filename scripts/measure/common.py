@@ -1,10 +1,15 @@
 import io
 import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 
+import digitknn
 from digitknn import load_mnist
-from digitknn.benchmark.meters import median_seconds, timed
+from digitknn.benchmark.meters import format_seconds, median_seconds, timed
 from tests.scenes import CREAM, ink_of, paint
 
 TRAIN, TEST = load_mnist()
@@ -15,11 +20,18 @@ def seconds(work, device="cpu"):
 
 
 def row(case, ours, other_name="", other=None):
-    def shown(value):
-        return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.3g} ms"
+    beside = f"{other_name}, {format_seconds(other)} | {other / ours:.2f}×" if other else " | "
+    print(f"| {case} | {format_seconds(ours)} | {beside} |", flush=True)
 
-    beside = f"{other_name}, {shown(other)} | {other / ours:.2f}×" if other else " | "
-    print(f"| {case} | {shown(ours)} | {beside} |", flush=True)
+
+def python_in(folder, *arguments, caches="caches"):
+    """Runs Python on this source tree, with caches of its own. Returns what it printed."""
+    names = "DIGITKNN_CACHE", "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"
+    places = {name: str(folder / caches / name) for name in names}
+    path = os.pathsep.join([str(Path(digitknn.__file__).parents[1]), os.getenv("PYTHONPATH", "")])
+    environment = os.environ | places | {"PYTHONPATH": path}
+    options = {"cwd": folder, "env": environment, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.check_output([sys.executable, *arguments], **options)
 
 
 def saved(picture, form):

@@ -3,32 +3,52 @@ import torch
 
 from digitknn import Index
 from digitknn.search import backends
-from digitknn.search.cpu import backend as cpu
+from digitknn.search.product import has_vnni
 
 cuda = pytest.mark.cuda
+INT_MM = torch._int_mm
 
 
 @pytest.fixture
 def always_prune(monkeypatch):
+    cpu = pytest.importorskip("digitknn.search.cpu.backend")
     for threshold in ("QUERIES_TO_REPAY", "BYTES_TO_REPAY", "MIN_REFERENCES"):
         monkeypatch.setattr(cpu, threshold, 0)
+    monkeypatch.setattr(cpu, "has_vnni", lambda: False)
+
+
+def int_mm_as_on_a_card(left, right):
+    """Holds its arguments to CUDA's rules, down to a T4's. The sums are torch's own with VNNI."""
+    assert left.dtype == right.dtype == torch.int8
+    assert len(left) > 16 and left.shape[1] % 8 == 0 and right.shape[1] % 8 == 0
+    assert left.is_contiguous() and right.T.is_contiguous()
+    return INT_MM(left, right) if has_vnni() else (left.double() @ right.double()).int()
+
+
+def offer_on_the_cpu(monkeypatch, *left_out):
+    on_cuda = [c for c in backends.CANDIDATES if "cuda" in c.devices and c.name not in left_out]
+    monkeypatch.setattr(backends, "CANDIDATES", [c._replace(devices=("cpu",)) for c in on_cuda])
+    monkeypatch.setattr(torch, "_int_mm", int_mm_as_on_a_card)
 
 
 @pytest.fixture
 def triton_on_cpu(monkeypatch):
-    """Offer the Triton back end on the CPU, where its kernels run in the interpreter."""
+    """The CPU takes a card's back ends. Triton's kernels run in the interpreter."""
     pytest.importorskip("triton")
     if torch.cuda.is_available():
         pytest.skip("the interpreter is off where there is a card")
-    first, *rest = backends.CANDIDATES
-    others = [candidate for candidate in rest if candidate.name != "int8"]
-    monkeypatch.setattr(backends, "CANDIDATES", (first._replace(devices=("cpu",)), *others))
+    offer_on_the_cpu(monkeypatch)
+
+
+@pytest.fixture
+def product_on_cpu(monkeypatch):
+    """The CPU takes the back ends of a card without Triton."""
+    offer_on_the_cpu(monkeypatch, "triton")
 
 
 @pytest.fixture
 def no_fast_paths(monkeypatch):
-    plain = tuple(candidate for candidate in backends.CANDIDATES if not candidate.fast_path)
-    monkeypatch.setattr(backends, "CANDIDATES", plain)
+    monkeypatch.setattr(backends, "CANDIDATES", [c for c in backends.CANDIDATES if not c.remedy])
 
 
 def builder(request):
@@ -48,8 +68,10 @@ BYTES = [
     "torch cpu",
     "int8 cpu",
     "int8 cpu always_prune",
+    "int8 cpu product_on_cpu",
     "triton cpu triton_on_cpu",
     pytest.param("torch cuda", marks=cuda),
+    pytest.param("int8 cuda", marks=cuda),
     pytest.param("triton cuda", marks=cuda),
 ]
 

@@ -48,12 +48,15 @@ def test_largest_possible_distances(build):
     assert_exact(build(references), references, references, len(references))
 
 
-@pytest.mark.parametrize("width", [1025, 3100, 40_000])
+@pytest.mark.parametrize("width", [1025, 32_768, 40_000])
 def test_wide_rows(build, width, request):
     references = random_bytes(12, width)
     references[:2], references[2:4] = 0, 255
     if "triton" in request.node.name:
         with pytest.raises(ValueError, match="at most 1024 values"):
+            build(references)
+    elif width > 32_768 and ("product" in request.node.name or "int8 cuda" in request.node.name):
+        with pytest.raises(ValueError, match="at most 32,768 values"):
             build(references)
     else:
         assert_exact(build(references), references, references[:5], 12)
@@ -66,22 +69,35 @@ def test_all_neighbours_in_one_group(build, group):
     assert_exact(build(references), references, np.zeros((2, 20), np.uint8), 40)
 
 
+def test_columns_in_which_all_references_agree(build):
+    references = random_bytes(70, 200)
+    references[:, ::3], references[:, 1::3] = 0, 255
+    assert_exact(build(references), references, random_bytes(3, 200, seed=1), 5)
+
+
 def test_nothing_but_duplicates(build):
     references = np.full((1100, 40), 9, np.uint8)
     assert_exact(build(references), references, random_bytes(2, 40), 50)
 
 
-@pytest.mark.parametrize("p", [1, 1.5, 2, 3])
+@pytest.mark.parametrize("p", [1, 1.5, 2, 3, 20])
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_real_values(build_real, p, offset):
     rows = np.random.default_rng(0).normal(size=(520, 37)) + offset
     assert_exact(build_real(rows[:500], p), rows[:500], rows[480:], 7)
 
 
-def test_tight_real_clusters_far_apart(build_real):
+@pytest.mark.parametrize("p", [1, 3])
+def test_ties_among_real_values(build_real, p):
+    rows = random_bytes(400, 5) // 100 + 0.5
+    assert_exact(build_real(rows[:380], p), rows[:380], rows[380:], 5)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+def test_tight_real_clusters_far_apart(build_real, p):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(400, 8)) * 1e-3 + rng.choice([-1e9, 1e9], (400, 1))
-    assert_exact(build_real(rows[:380]), rows[:380], rows[380:], 5)
+    assert_exact(build_real(rows[:380], p), rows[:380], rows[380:], 5)
 
 
 @pytest.mark.parametrize("scale", [1e-140, 1e-30, 1e30, 1e140])

@@ -1,5 +1,7 @@
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+import threading
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -97,7 +99,7 @@ def test_pickling(rows, p):
 
 
 @pytest.mark.parametrize(
-    ("disguise", "divisor"),
+    ("convert", "divisor"),
     [
         (lambda rows: rows.astype(np.int64), 1),
         (lambda rows: rows.astype(np.float32), 1),
@@ -106,14 +108,93 @@ def test_pickling(rows, p):
         (lambda rows: rows * (1 / 255), 255),
     ],
 )
-def test_disguised_bytes_keep_the_ties_of_bytes(disguise, divisor):
+def test_quantized_values_keep_the_ties_of_bytes(convert, divisor):
     references, queries = REFERENCES % 3 * 100, QUERIES % 3 * 100
-    index = Index(disguise(references), device="cpu")
-    distances, indices = index.search(disguise(queries), 30)
+    index = Index(convert(references), device="cpu")
+    distances, indices = index.search(convert(queries), 30)
     expected = oracle(references, queries, 30)
     assert index.backend == "int8"
     np.testing.assert_array_equal(distances, expected[0] / divisor**2, strict=True)
     np.testing.assert_array_equal(indices, expected[1])
+
+
+FRACTIONS = [
+    lambda rows: rows / 255,
+    lambda rows: rows * (1 / 255),
+    lambda rows: torch.from_numpy(rows).float() / 255,
+    lambda rows: torch.from_numpy(rows).float() * (1 / 255),
+]
+
+
+@pytest.mark.parametrize("references", FRACTIONS)
+@pytest.mark.parametrize("queries", FRACTIONS)
+def test_every_way_of_dividing_by_255_gives_the_same_bytes(references, queries):
+    index = Index(references(REFERENCES), device="cpu")
+    distances = index.search(queries(QUERIES), 5).distances
+    assert index.backend == "int8"
+    np.testing.assert_array_equal(distances, oracle(REFERENCES, QUERIES, 5)[0] / 255**2)
+
+
+@pytest.mark.parametrize("width", [5, 64, 100, 40_000])
+@pytest.mark.parametrize("fixture", [None, "no_fast_paths"])
+def test_manhattan_on_bytes(width, fixture, request):
+    if fixture:
+        request.getfixturevalue(fixture)
+    references = random_bytes(40, width)
+    references[:2], references[2:4] = 0, 255
+    index = Index(references, metric="manhattan", device="cpu")
+    assert_exact(index, references, references[:5], 9)
+    assert index.backend == ("real" if fixture == "no_fast_paths" else "int8")
+
+
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+def test_cosine_is_one_less_the_cosine(scale):
+    rows = np.array([[3, 0], [1, 1], [0, 0], [-2, 0], [0, 0]]) * scale
+    index = pickle.loads(pickle.dumps(Index(rows, p=7, metric="cosine")))
+    distances, indices = index.search(np.array([[5, 0], [0, 0]]) * scale, 5)
+    np.testing.assert_allclose(distances, [[0, 1 - 0.5**0.5, 1, 1, 2], [1] * 5])
+    assert indices[0].tolist() == [0, 1, 2, 4, 3]
+    np.testing.assert_allclose(index.search_self(1).distances[2], [1])
+
+
+@pytest.mark.parametrize(("p", "expected"), [(1, 0.2), (2, 0.04)])
+def test_search_self_is_in_the_callers_units(p, expected):
+    distances = Index(np.array([[0], [51]]) / 255, p).search_self(1).distances
+    np.testing.assert_allclose(distances, [[expected]] * 2)
+
+
+def test_underflow_is_refused_but_exact_matches_are_not():
+    rows = np.random.default_rng(0).random((200, 4))
+    assert Index(rows, p=100).search(rows, 1).indices[:, 0].tolist() == list(range(200))
+    with pytest.raises(InputError, match="underflow with p=100"):
+        Index(rows / 1000, p=100).search(rows / 1000, 2)
+
+
+def test_ctrl_c_stops_the_other_threads_too(monkeypatch):
+    started, stopped = threading.Event(), threading.Event()
+
+    def work(part):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(60)
+            raise KeyboardInterrupt
+        started.set()
+        try:
+            for _ in range(6000):
+                threads.check_for_interrupt()
+                time.sleep(0.01)
+        except CancelledError:
+            stopped.set()
+
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    with pytest.raises(KeyboardInterrupt):
+        threads.in_parallel(work, 2, 1)
+    assert stopped.wait(60)
+
+
+def test_a_direct_scan_in_many_short_calls(monkeypatch):
+    monkeypatch.setattr("digitknn.search.cpu.direct.VALUES_PER_CALL", 5000)
+    for rows in (REFERENCES, REFERENCES[:, :3] + 0.5):
+        assert_exact(Index(rows, device="cpu"), rows, rows[:20], 5)
 
 
 def test_a_query_that_is_not_bytes_is_never_rounded():
@@ -142,6 +223,7 @@ def test_search_self_leaves_out_the_row_and_not_its_duplicates():
         (lambda: Index([["a"]]), "must be numbers"),
         (lambda: Index([[1e200]]).search([[-1e200]], 1), "overflow"),
         (lambda: Index(REFERENCES, p=0.5), "at least 1"),
+        (lambda: Index(REFERENCES, metric="hamming"), "metric must be"),
         (lambda: Index(REFERENCES, backend="fast"), "unknown back end"),
         (lambda: Index([[0.5]], backend="torch"), "only bytes"),
         (lambda: Index(REFERENCES, device="tpu"), "unknown device"),

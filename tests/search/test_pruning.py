@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 
@@ -101,18 +102,29 @@ def test_one_search_does_not_pay_for_pruning_but_repeated_ones_do(mnist):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="compiles for x86")
 def test_compiles_for_avx512():
     program = """
-import numba
-from digitknn.search.cpu.pruned import _survivors
-from digitknn.search.cpu.nearest import distance
-ints, rows = numba.int32[::1], numba.uint8[:, ::1]
-def both(sketches, bars, blocks, norms, a, b):
-    return _survivors(sketches, bars, 0, blocks, norms, 0) + distance(a, 0, b, 0, 2.0)
-types = numba.int32[:, ::1], ints, numba.int32[:, :, :, ::1], ints, rows, rows
-print(numba.njit(types)(both).inspect_asm(types))
+import numba, numpy
+from digitknn.search.cpu import bounds
+blocks = bounds.as_blocks(numpy.zeros((16, 16), "int16"), numpy.zeros(16, int), numpy.arange(16))
+arguments = numpy.zeros((4, 8), "int32"), blocks, bounds.empty_worklist(1), 1, 0, 1
+types = tuple(map(numba.typeof, arguments))
+bounds.advance.compile(types)
+print(bounds.advance.inspect_asm(types))
 """
     target = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": "+avx2,+avx512bw,+avx512vnni"}
     assembly = subprocess.check_output([sys.executable, "-c", program], env=os.environ | target)
-    products = [
-        line for line in assembly.splitlines() if b"vpmaddwd" in line or b"vpdpwssd" in line
-    ]
-    assert sum(b"zmm" in line for line in products) >= 32
+    assert len(re.findall(rb"(vpmaddwd|vpdpwssd).*zmm", assembly)) >= 32
+
+
+@pytest.mark.parametrize("k", [1, 300, 5000])
+def test_many_cells_and_any_k(mnist, k, always_prune):
+    references, queries = mnist[0].images[:5000].flatten(1), mnist[1].images[:7].flatten(1)
+    assert_exact(Index(references, device="cpu"), references, queries, k)
+
+
+def test_data_that_cannot_be_pruned_take_the_product(always_prune, monkeypatch):
+    monkeypatch.setattr("digitknn.search.cpu.backend.has_vnni", lambda: True)
+    monkeypatch.setattr("digitknn.search.cpu.backend.PRODUCT_BYTES", 200_000)
+    noise = random_bytes(1000, 784)
+    index = Index(noise, device="cpu")
+    assert_exact(index, noise, random_bytes(40, 784, seed=1), 5)
+    assert index._backends.choose(0, 1)[1].product is not None

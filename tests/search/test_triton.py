@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,19 +11,19 @@ from oracle import assert_exact, random_bytes
 from digitknn import Index
 
 pytest.importorskip("triton")
-SHARED_MEMORY = {80: 163 << 10, 86: 99 << 10, 90: 227 << 10}  # for one block
 
 
-@pytest.mark.parametrize("capability", SHARED_MEMORY)
-def test_every_configuration_compiles(capability):
-    script = Path(__file__).with_name("compile_kernels.py")
+def test_kernels_launch_on_every_architecture_and_compile_only_once():
+    script = Path(__file__).with_name("launch_kernels.py")
     environment = os.environ | {"TRITON_INTERPRET": "0", "PYTHONPATH": str(script.parents[2])}
-    kernels = json.loads(
-        subprocess.check_output([sys.executable, script, str(capability)], env=environment)
-    )
-    assert all(shared <= SHARED_MEMORY[capability] for shared, _ in kernels.values())
-    for name in ("many", "few"):
-        assert re.search(r"mma\.\S*s32\.s8\.s8", kernels[name][1])
+    command = [sys.executable, script, "80", "86", "89", "90", "120"]
+    results = json.loads(subprocess.check_output(command, env=environment))
+    assert len(results) == 5
+    for result in results.values():
+        assert result["recompiled"] == []
+        products = [each for each in result["kernels"] if each["name"] == "keep_best_per_group"]
+        assert [each["int8"] for each in products] == [True, True]
+        assert [each["spilled"] for each in result["kernels"]] == [0] * 4
 
 
 def test_ties_across_shards(triton_on_cpu, monkeypatch):

@@ -9,33 +9,53 @@ import torch
 from torch import Tensor
 
 from digitknn._utils.jit import inline, kernel
-from digitknn.search.cpu.nearest import Array, empty_heaps, heap_push, sort_heaps
+from digitknn.search.cpu.bounds import (
+    TILE,
+    Blocks,
+    Worklist,
+    advance,
+    as_blocks,
+    pass_all,
+)
+from digitknn.search.cpu.distances import Array
 from digitknn.search.cpu.simd import LANES
 from digitknn.search.cpu.sketch import COORDINATES, STAGE
 
-CELL = 128  # references; 64 and 256 were both about 15% slower on MNIST
-TILE = 4  # queries that are scanned together: their sums fill half of AVX2's registers
-FIRST_CELLS = 16
+CELL = 128  # references; 64 and 256 were both slower on MNIST
 
 
-class Cells:
-    """`order` lists the references cell by cell. The last one is repeated to fill its cell."""
+def form_cells(sketches: Array) -> tuple[Array, Blocks]:
+    """The references cell by cell, the last repeated to fill its cell; and the cells' centres."""
+    points = torch.from_numpy(sketches[:, : 2 * STAGE]).float()
+    points.view(len(points), -1, STAGE)[:, :, COORDINATES:] = 0  # tails are not coordinates
+    order = np.pad(_alike_together(points).numpy(), (0, -len(points) % CELL), "edge")
+    centres = points[order].view(-1, CELL, points.shape[1]).mean(dim=1).short()
+    norms = centres.long().square().sum(dim=1)
+    lanes = np.pad(np.arange(len(centres)), (0, -len(centres) % LANES), "edge")
+    return order, as_blocks(centres.numpy(), norms.numpy(), lanes)
 
-    def __init__(self, sketches: Array) -> None:
-        points = torch.from_numpy(sketches[:, : 2 * STAGE]).float()
-        points.view(len(points), -1, STAGE)[:, :, COORDINATES:] = 0  # tails are not coordinates
-        self.order = np.pad(_alike_together(points).numpy(), (0, -len(points) % CELL), "edge")
-        centres = points[self.order].view(-1, CELL, points.shape[1]).mean(dim=1)
-        self.centres = centres.T.contiguous().numpy()
-        self.half_norms = (centres.square().sum(dim=1) / 2).numpy()
 
-    def nearest(self, sketches: Array, together: int, count: int) -> Array:
-        """For each run of `together` queries, the `count` cells nearest to any of them."""
-        n_cells = len(self.half_norms)
-        gaps, cells = empty_heaps(-(-len(sketches) // together), min(count, n_cells))
-        scratch = np.empty(n_cells, np.float32), np.empty(n_cells, np.float32)
-        _nearest_cells(sketches, together, self.centres, self.half_norms, scratch, gaps, cells)
-        return cells
+@inline
+def measure_centres(tile: Array, centres: Blocks, work: Worklist) -> int:
+    """Fill the worklist with the tile's distances to all cells. Returns its length."""
+    n_stages, count = centres.stages.shape[:2]
+    for block in range(count):
+        work.blocks[block] = block
+    pass_all(work)
+    return int(advance(tile, centres, work, count, np.int64(0), n_stages))
+
+
+@kernel
+def find_homes(tiles: Array, centres: Blocks, work: Worklist, homes: Array) -> None:
+    """Each query's two nearest cells, as one number. Queries with the same home are alike."""
+    for tile in range(len(tiles)):
+        count = measure_centres(tiles[tile], centres, work)
+        for member in range(TILE):
+            first = second = 1 << 62
+            for cell in range(count * LANES):
+                key = np.int64(work.bounds[cell // LANES, member, cell % LANES]) << 24 | cell
+                first, second = min(first, key), min(second, max(first, key))
+            homes[tile, member] = (first & 0xFFFFFF) << 24 | second & 0xFFFFFF
 
 
 def _alike_together(points: Tensor) -> Tensor:
@@ -59,41 +79,3 @@ def _widest(clouds: Tensor) -> Tensor:
     for _ in range(5):
         direction = sample.mT @ (sample @ torch.nn.functional.normalize(direction, dim=1))
     return direction
-
-
-@inline
-def _measure_gaps(sketches: Array, i: int, centres: Array, half_norms: Array, gaps: Array) -> float:
-    """Half the squared distances to the centres, less a constant. Returns the smallest."""
-    for cell in range(len(gaps)):
-        gaps[cell] = half_norms[cell]
-    for axis in range(len(centres)):
-        value = np.float32(sketches[i, axis])
-        for cell in range(len(gaps)):
-            gaps[cell] -= value * centres[axis, cell]
-    smallest: float = gaps[0]
-    for cell in range(len(gaps)):
-        smallest = min(smallest, gaps[cell])
-    return smallest
-
-
-@kernel
-def _nearest_cells(
-    sketches: Array,
-    together: int,
-    centres: Array,
-    half_norms: Array,
-    scratch: tuple[Array, Array],
-    heap_gaps: Array,
-    heap_cells: Array,
-) -> None:
-    gaps, least = scratch
-    for run in range(len(heap_cells)):
-        for cell in range(len(gaps)):
-            least[cell] = np.inf
-        for i in range(run * together, min(len(sketches), (run + 1) * together)):
-            smallest = _measure_gaps(sketches, i, centres, half_norms, gaps)
-            for cell in range(len(gaps)):
-                least[cell] = min(least[cell], gaps[cell] - smallest)
-        for cell in range(len(gaps)):
-            heap_push(heap_gaps, heap_cells, run, np.float64(least[cell]), cell)
-    sort_heaps(heap_gaps, heap_cells)

@@ -5,15 +5,19 @@ import torch
 from torch import Tensor
 
 from digitknn._utils.jit import kernel
-from digitknn._utils.threads import in_parallel
+from digitknn._utils.threads import check_for_interrupt, in_parallel
 from digitknn.search.contract import Neighbors
-from digitknn.search.cpu.nearest import Array, distance, empty_heaps, heap_push, power, sort_heaps
+from digitknn.search.cpu.distances import VECTORISED_POWERS, Array, distance, power
+from digitknn.search.cpu.selection import Buffers, empty_buffers, k_nearest, push
 
 CACHED_BYTES = 16 << 10  # of references, while a group of queries passes over them
 GROUP_BYTES = 128 << 10
 NARROW = 24  # columns; shorter rows are too short to vectorise along
 NARROW_STEP = 512  # references
 VALUES_PER_THREAD = 1 << 19  # less work than this does not repay waking a thread
+# Ctrl-C has to wait for a kernel, so one call stays near a tenth of a second.
+VALUES_PER_CALL = 1 << 27
+POW_COST = 32  # times that of a vectorised power
 
 
 class DirectScan:
@@ -23,44 +27,53 @@ class DirectScan:
         self.columns = self.references.T.copy() if is_narrow else None
 
     def search(self, queries: Tensor, k: int) -> Neighbors:
-        rows = queries.numpy()
-        distances, indices = empty_heaps(len(rows), k)
+        rows, n = queries.numpy(), len(self.references)
+        distances, indices = empty_result(rows, k)
+        cost = 1 if self.p in VECTORISED_POWERS else POW_COST
 
-        def scan(group: slice) -> None:
-            heaps = distances[group], indices[group]
-            if self.columns is None:
-                _scan(rows[group], self.references, self.p, *heaps)
-            else:
-                _scan_narrow(rows[group], self.columns, self.p, np.empty(NARROW_STEP), *heaps)
+        def scan(part: slice) -> None:
+            group = rows[part]
+            buffers = empty_buffers(len(group), k)
+            step = VALUES_PER_CALL // (cost * group.size) + 1
+            for start in range(0, n, step):
+                check_for_interrupt()
+                span = start, min(start + step, n)
+                if self.columns is None:
+                    _scan(group, self.references, span, self.p, buffers)
+                else:
+                    _scan_narrow(group, self.columns, span, self.p, np.empty(NARROW_STEP), buffers)
+            distances[part], indices[part] = k_nearest(buffers)
 
-        unit = -(-VALUES_PER_THREAD // self.references.size)
-        in_parallel(scan, len(rows), GROUP_BYTES // rows[0].nbytes, unit)
-        return as_neighbors(distances, indices, rows)
+        unit = -(-VALUES_PER_THREAD // (cost * self.references.size))
+        in_parallel(scan, len(rows), GROUP_BYTES // max(rows[0].nbytes, k), unit)
+        return Neighbors(torch.from_numpy(distances), torch.from_numpy(indices))
 
 
-def as_neighbors(distances: Array, indices: Array, queries: Array) -> Neighbors:
-    if queries.dtype == np.uint8:
-        distances = distances.astype(np.int64)
-    return Neighbors(torch.from_numpy(distances), torch.from_numpy(indices))
+def empty_result(queries: Array, k: int) -> tuple[Array, Array]:
+    shape, is_bytes = (len(queries), k), queries.dtype == np.uint8
+    return np.empty(shape, np.int64 if is_bytes else np.float64), np.empty(shape, np.int64)
 
 
 @kernel
-def _scan(queries: Array, references: Array, p: float, distances: Array, indices: Array) -> None:
+def _scan(
+    queries: Array, references: Array, span: tuple[int, int], p: float, buffers: Buffers
+) -> None:
     n_cached = CACHED_BYTES // (references.shape[1] * references.itemsize) + 1
-    for start in range(0, len(references), n_cached):
+    for start in range(span[0], span[1], n_cached):
         for i in range(len(queries)):
-            for j in range(start, min(start + n_cached, len(references))):
-                heap_push(distances, indices, i, distance(queries, i, references, j, p), j)
-    sort_heaps(distances, indices)
+            for j in range(start, min(start + n_cached, span[1])):
+                found = distance(queries, i, references, j, p)
+                if found <= buffers.thresholds[i]:
+                    push(buffers, i, found, j)
 
 
 @kernel
 def _scan_narrow(
-    queries: Array, columns: Array, p: float, sums: Array, distances: Array, indices: Array
+    queries: Array, columns: Array, span: tuple[int, int], p: float, sums: Array, buffers: Buffers
 ) -> None:
     """Vectorised across references. `columns` is the references, transposed."""
-    for start in range(0, columns.shape[1], NARROW_STEP):
-        count = min(NARROW_STEP, columns.shape[1] - start)
+    for start in range(span[0], span[1], NARROW_STEP):
+        count = min(NARROW_STEP, span[1] - start)
         for i in range(len(queries)):
             for n in range(count):
                 sums[n] = 0
@@ -68,8 +81,8 @@ def _scan_narrow(
                 value = queries[i, column]
                 for n in range(count):
                     sums[n] += power(abs(value - columns[column, np.uint64(start + n)]), p)
-            farthest = distances[i, 0]
+            threshold = buffers.thresholds[i]
             for n in range(count):
-                if sums[n] <= farthest and heap_push(distances, indices, i, sums[n], start + n):
-                    farthest = distances[i, 0]
-    sort_heaps(distances, indices)
+                if sums[n] <= threshold:
+                    push(buffers, i, sums[n], start + n)
+                    threshold = buffers.thresholds[i]

@@ -1,164 +1,247 @@
 """The pruned scan: exact distances only for references whose sketch cannot rule them out.
 
-For sketches q and r, |q - r|² = |q|² + 2 (|r|²/2 - q·r). A query's *threshold* is the value that
-|r|²/2 - q·r must stay under for r to be as near as its k-th nearest so far.
+A query first measures the most promising references of its nearest cells, which gives it a
+threshold close to the final one. The scan of all other cells then mostly confirms it.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from digitknn._utils.jit import inline, kernel
+from digitknn._utils.jit import inline, kernel, subroutine
 from digitknn._utils.threads import in_parallel
 from digitknn.search.contract import Neighbors
 from digitknn.search.cpu import simd
-from digitknn.search.cpu.cells import CELL, FIRST_CELLS, TILE, Cells
-from digitknn.search.cpu.direct import as_neighbors
-from digitknn.search.cpu.nearest import Array, distance, empty_heaps, heap_push, sort_heaps
+from digitknn.search.cpu.bounds import (
+    PASS_ALL,
+    TILE,
+    Blocks,
+    Worklist,
+    advance,
+    as_blocks,
+    empty_worklist,
+    pass_all,
+    pass_best,
+    passing,
+)
+from digitknn.search.cpu.cells import CELL, find_homes, form_cells, measure_centres
+from digitknn.search.cpu.direct import empty_result
+from digitknn.search.cpu.distances import Array, distance
+from digitknn.search.cpu.selection import Buffers, empty_buffers, k_nearest, push, tighten
 from digitknn.search.cpu.simd import LANES
-from digitknn.search.cpu.sketch import STAGE, Sketcher
+from digitknn.search.cpu.sketch import Sketcher
 
-PAIRS = STAGE // 2
-GROUP = 128  # queries that pass over a cell while it is in the cache
-# |r|²/2 - q·r lies strictly between these thresholds, and differs from each by less than 2^31.
-PASS_NONE, PASS_ALL = -500_000_000, 1_400_000_000
+# These change only the time. They were chosen on MNIST's training set.
+GROUP = 512  # queries that pass over a span while it is in the cache
+SPAN = 16  # cells
+FIRST_CELLS = 6  # for each query
+FIRST_STAGES = 3  # that the first cells are ranked by
+AHEAD = 6  # rows that are being fetched
+BLOCKS_PER_CELL = CELL // LANES
+BYTES_PER_CALL = 1 << 34  # of references that a group may have to read; Ctrl-C waits for a kernel
 CACHE_LINE = 64
+ZERO = np.int64(0)  # given a plain 0, Numba compiles a function once more for that value
+TAKEN = PASS_ALL  # a bound that passes no cutoff
+
+
+class References(NamedTuple):
+    rows: Array
+    order: Array  # the index of the reference in each lane of `blocks`
+    blocks: Blocks
+    centres: Blocks
+    scale: float
+    slack: float
+
+
+class Queries(NamedTuple):
+    rows: Array
+    tiles: Array  # int32 (n // TILE, TILE, pairs), their negated sketches
+    norms: Array
+
+
+class Scratch(NamedTuple):
+    work: Worklist
+    queue: Array  # (reference, query) pairs that wait for their exact distance
+    visited: Array  # (tile, cell)
+    n_first_cells: int
 
 
 class PrunedScan:
-    def __init__(self, references: Tensor, p: float) -> None:
-        self.references = rows = references.numpy()
-        self.sketcher = Sketcher(references)
+    def __init__(self, references: Tensor, p: float, sketcher: Sketcher | None = None) -> None:
+        self.sketcher = sketcher or Sketcher(references)
+        rows = references.numpy()
         sketches, norms = self.sketcher.allocate(len(rows))
 
         def sketch(part: slice) -> None:
             self.sketcher.fill(rows[part], sketches[part], norms[part], as_queries=False)
 
         in_parallel(sketch, len(rows), largest=1024)
-        self.cells = Cells(sketches)
-        self.half_norms = (norms[self.cells.order] // 2).astype(np.int32)
-        # (stage, block, pair, lane): one load brings the same two values of 16 references,
-        # and the first stage, where most of the work is, lies together.
-        n_stages = self.sketcher.n_stages
-        blocks = torch.empty(
-            n_stages, len(self.half_norms) // LANES, PAIRS, LANES, dtype=torch.int32
+        order, centres = form_cells(sketches)
+        blocks = as_blocks(sketches, norms, order)
+        self.references = References(
+            rows, order, blocks, centres, self.sketcher.scale, self.sketcher.slack
         )
-        pairs = torch.from_numpy(sketches).view(torch.int32).view(-1, n_stages, PAIRS)
-        for stage in range(n_stages):
-            blocks[stage] = pairs[self.cells.order, stage].view(-1, LANES, PAIRS).mT
-        self.blocks = blocks.numpy()
 
     def search(self, queries: Tensor, k: int) -> Neighbors:
-        rows = queries.numpy()
-        sketches, norms = self.sketcher.allocate(len(rows))
-        homes = np.empty((len(rows), 2), np.int64)
+        rows, centres = queries.numpy(), self.references.centres
+        n, width = len(rows), self.sketcher.width // 2
+        sketches, norms = self.sketcher.allocate(n + -n % TILE)
+        pairs, homes = sketches.view(np.int32), np.zeros(len(norms), np.int64)
 
         def sketch(part: slice) -> None:
             self.sketcher.fill(rows[part], sketches[part], norms[part], as_queries=True)
-            homes[part] = self.cells.nearest(sketches[part], together=1, count=2)
+            np.negative(sketches[part], out=sketches[part])
+            if n > TILE:
+                tiles, work = (
+                    pairs[part].reshape(-1, TILE, width),
+                    empty_worklist(centres.stages.shape[1]),
+                )
+                find_homes(tiles, centres, work, homes[part].reshape(-1, TILE))
 
-        in_parallel(sketch, len(rows), largest=512, unit=32)
-        alike_together = np.lexsort(homes.T[::-1])
-        distances, indices = empty_heaps(len(rows), k)
+        in_parallel(sketch, n, largest=512, unit=32)
+        alike_together = homes[:n].argsort()
+        if n % TILE:  # the last query fills its tile
+            alike_together = np.pad(alike_together, (0, -n % TILE), "edge")
+        distances, indices = empty_result(rows, k)
 
         def scan(part: slice) -> None:
             group = alike_together[part]
-            found = self._scan_group(rows[group], sketches[group], norms[group], k)
-            distances[group], indices[group] = found
+            tiles = pairs[group].reshape(-1, TILE, width)
+            buffers, scratch = empty_buffers(len(group), k), self._scratch(len(tiles), k)
+            _scan(Queries(rows[group], tiles, norms[group]), self.references, scratch, buffers)
+            distances[group], indices[group] = k_nearest(buffers)
 
-        in_parallel(scan, len(rows), GROUP, TILE)
-        return as_neighbors(distances, indices, rows)
+        largest = min(GROUP, BYTES_PER_CALL // self.references.rows.nbytes, 256_000 // k)
+        in_parallel(scan, len(alike_together), largest, unit=TILE)
+        return Neighbors(torch.from_numpy(distances), torch.from_numpy(indices))
 
-    def _scan_group(
-        self, rows: Array, sketches: Array, norms: Array, k: int
-    ) -> tuple[Array, Array]:
-        first_cells = self.cells.nearest(sketches, TILE, FIRST_CELLS)
-        n_tiles = len(first_cells)
-        negated = np.zeros((n_tiles * TILE, sketches.shape[1]), np.int16)
-        thresholds = np.full(n_tiles * TILE, PASS_NONE, np.int32)
-        negated[: len(rows)], thresholds[: len(rows)] = -sketches, PASS_ALL
-        distances, indices = empty_heaps(len(rows), k)
-        _scan(
-            (rows, negated.view(np.int32), norms, thresholds),
-            (self.references, self.blocks, self.half_norms, self.cells.order),
-            (self.sketcher.scale, self.sketcher.slack),
-            (first_cells, np.zeros((len(self.half_norms) // CELL, n_tiles), np.bool_)),
-            (np.empty(TILE * CELL, np.int64), distances, indices),
+    def _scratch(self, n_tiles: int, k: int) -> Scratch:
+        n_cells = len(self.references.order) // CELL
+        n_first = min(n_cells, FIRST_CELLS + k // 16)
+        n_blocks = max(
+            (TILE + 1) * n_first * BLOCKS_PER_CELL, (SPAN + 1) * BLOCKS_PER_CELL, n_cells
         )
-        return distances, indices
-
-
-@inline
-def _survivors(
-    sketches: Array, thresholds: Array, first: int, blocks: Array, half_norms: Array, block: int
-) -> int:
-    """One bit for each of 4 queries x 16 references: whether the bound leaves it a chance."""
-    start = simd.load(half_norms, block * LANES)
-    a = simd.subtract(start, simd.broadcast(thresholds, first))
-    b = simd.subtract(start, simd.broadcast(thresholds, first + 1))
-    c = simd.subtract(start, simd.broadcast(thresholds, first + 2))
-    d = simd.subtract(start, simd.broadcast(thresholds, first + 3))
-    row = sketches.shape[1]
-    for stage in range(blocks.shape[0]):
-        for pair in range(PAIRS):
-            values = simd.load(blocks, ((stage * blocks.shape[1] + block) * PAIRS + pair) * LANES)
-            at = first * row + stage * PAIRS + pair
-            a = simd.multiply_add(a, values, simd.broadcast(sketches, at))
-            b = simd.multiply_add(b, values, simd.broadcast(sketches, at + row))
-            c = simd.multiply_add(c, values, simd.broadcast(sketches, at + 2 * row))
-            d = simd.multiply_add(d, values, simd.broadcast(sketches, at + 3 * row))
-        if not simd.sign_mask(simd.bitwise_or(simd.bitwise_or(a, b), simd.bitwise_or(c, d))):
-            return 0
-    low: int = simd.sign_mask(a) | simd.sign_mask(b) << LANES
-    high: int = simd.sign_mask(c) | simd.sign_mask(d) << LANES
-    return low | high << 2 * LANES
+        return Scratch(
+            work=empty_worklist(n_blocks),
+            queue=np.empty((2 * n_blocks * TILE * LANES, 2), np.int64),
+            visited=np.zeros((n_tiles, n_cells), np.bool_),
+            n_first_cells=n_first,
+        )
 
 
 @kernel
-def _scan(
-    query_side: tuple[Array, Array, Array, Array],
-    reference_side: tuple[Array, Array, Array, Array],
-    units: tuple[float, float],
-    visits: tuple[Array, Array],
-    results: tuple[Array, Array, Array],
+def _scan(queries: Queries, references: References, scratch: Scratch, buffers: Buffers) -> None:
+    (n_tiles, n_cells), work, blocks = scratch.visited.shape, scratch.work, references.blocks
+    for tile in range(n_tiles):
+        _scan_first_cells(queries, tile, references, scratch, buffers)
+    for span in range(0, n_cells, SPAN):
+        queued = ZERO
+        for tile in range(n_tiles):
+            count = ZERO
+            for cell in range(span, min(span + SPAN, n_cells)):
+                _list_blocks(work, count, cell)
+                count += 0 if scratch.visited[tile, cell] else BLOCKS_PER_CELL
+            _pass_within_thresholds(queries, tile, references, work, buffers)
+            count = advance(queries.tiles[tile], blocks, work, count, ZERO, len(blocks.stages))
+            if count:
+                queued = _enqueue(tile, references, scratch, count, queued)
+            if 2 * queued > len(scratch.queue) or tile == n_tiles - 1:
+                _confirm(queries.rows, references.rows, scratch.queue, queued, buffers)
+                queued = ZERO
+
+
+@inline
+def _scan_first_cells(
+    queries: Queries, tile: int, references: References, scratch: Scratch, buffers: Buffers
 ) -> None:
-    queries, sketches, norms, thresholds = query_side
-    references, blocks, half_norms, order = reference_side
-    scale, slack = units
-    first_cells, visited = visits
-    queue, distances, indices = results
-    n_references, width = references.shape
-    n_cells, n_tiles = visited.shape
-    for visit in range(first_cells.size + n_cells * n_tiles):
-        if visit < first_cells.size:
-            tile, rank = divmod(visit, first_cells.shape[1])
-            cell = first_cells[tile, rank]
-        else:
-            cell, tile = divmod(visit - first_cells.size, n_tiles)
-        if visited[cell, tile]:
-            continue
-        visited[cell, tile] = True
+    """First the k with the best rough bounds, then whatever their threshold leaves."""
+    sketches, blocks, work = queries.tiles[tile], references.blocks, scratch.work
+    count = _choose_first_cells(sketches, references, scratch, scratch.visited[tile])
+    rough = min(FIRST_STAGES, len(blocks.stages))
+    pass_all(work)
+    count = advance(sketches, blocks, work, count, ZERO, rough)
+    pass_best(work, count, buffers.k)
+    for turn in range(2):
+        if turn == 1:
+            _pass_within_thresholds(queries, tile, references, work, buffers)
+            count = advance(sketches, blocks, work, count, rough, len(blocks.stages))
+        queued = _enqueue(tile, references, scratch, count, ZERO)
+        _confirm(queries.rows, references.rows, scratch.queue, queued, buffers)
+        for member in range(TILE):
+            tighten(buffers, tile * TILE + member)
 
-        # Survivors wait in a queue, so that their rows arrive from memory in the meantime.
-        n_queued = 0
-        for block in range(cell * (CELL // LANES), (cell + 1) * (CELL // LANES)):
-            bits = _survivors(sketches, thresholds, tile * TILE, blocks, half_norms, block)
-            while bits:
-                member, lane = divmod(simd.lowest_bit(bits), LANES)
-                bits &= bits - 1
-                if block * LANES + lane < n_references:
-                    j = order[block * LANES + lane]
-                    queue[n_queued] = j * TILE + member
-                    n_queued += 1
-                    for column in range(0, width, CACHE_LINE // references.itemsize):
-                        simd.prefetch(references, j * width + column)
 
-        for n in range(n_queued):
-            j, member = divmod(queue[n], TILE)
-            i = tile * TILE + member
-            if heap_push(distances, indices, i, distance(queries, i, references, j, 2.0), j):
-                reach = scale * math.sqrt(distances[i, 0]) + slack
-                thresholds[i] = math.ceil(min((reach * reach - norms[i]) / 2 + 1, PASS_ALL))
-    sort_heaps(distances, indices)
+@inline
+def _choose_first_cells(
+    tile: Array, references: References, scratch: Scratch, chosen: Array
+) -> int:
+    """Mark the cells nearest to any of the queries, and list their blocks. Returns how many."""
+    work, count = scratch.work, ZERO
+    n_centres = measure_centres(tile, references.centres, work)
+    pass_best(work, n_centres, scratch.n_first_cells)
+    for n in range(n_centres):
+        mask = 0
+        for member in range(TILE):
+            mask |= passing(work, n, member)
+        while mask:
+            cell = n * LANES + simd.lowest_bit(mask)
+            mask &= mask - 1
+            if cell < len(chosen) and count + BLOCKS_PER_CELL <= len(work.blocks):
+                chosen[cell] = True
+                _list_blocks(work, count, cell)
+                count += BLOCKS_PER_CELL
+    return int(count)
+
+
+@inline
+def _list_blocks(work: Worklist, count: int, cell: int) -> None:
+    for n in range(BLOCKS_PER_CELL):
+        work.blocks[np.uint64(count + n)] = cell * BLOCKS_PER_CELL + n
+
+
+@inline
+def _pass_within_thresholds(
+    queries: Queries, tile: int, references: References, work: Worklist, buffers: Buffers
+) -> None:
+    """Set the cutoffs that a bound is under if its reference is as near as the threshold."""
+    for member in range(TILE):
+        i = tile * TILE + member
+        reach = references.scale * math.sqrt(buffers.thresholds[i]) + references.slack
+        work.cutoffs[member] = math.ceil(min((reach * reach - queries.norms[i]) / 2 + 1, PASS_ALL))
+
+
+@subroutine
+def _enqueue(tile: int, references: References, scratch: Scratch, count: int, queued: int) -> int:
+    """Move the pairs that pass from the worklist to the queue. Returns the queue's length."""
+    work = scratch.work
+    for n in range(count):
+        mask = 0
+        for member in range(TILE):
+            mask |= passing(work, n, member) << member * LANES
+        while mask:
+            member, lane = divmod(simd.lowest_bit(mask), LANES)
+            mask &= mask - 1
+            work.bounds[n, member, lane] = TAKEN
+            slot = np.int64(work.blocks[n]) * LANES + lane
+            if slot < len(references.rows):
+                scratch.queue[queued, 0] = references.order[slot]
+                scratch.queue[queued, 1] = tile * TILE + member
+                queued += 1
+    return queued
+
+
+@subroutine
+def _confirm(
+    queries: Array, references: Array, queue: Array, queued: int, buffers: Buffers
+) -> None:
+    width = references.shape[1]
+    for n in range(-AHEAD, queued):
+        if n + AHEAD < queued:  # its row arrives from memory while the ones before are measured
+            for column in range(0, width, CACHE_LINE // references.itemsize):
+                simd.prefetch(references, queue[n + AHEAD, 0] * width + column)
+        if n >= 0:
+            j, i = queue[n, 0], queue[n, 1]
+            push(buffers, i, distance(queries, i, references, j, 2.0), j)

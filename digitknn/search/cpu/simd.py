@@ -1,4 +1,4 @@
-"""Sixteen int32 values in vector registers, as a Numba type.
+"""SIMD for Numba: a type for sixteen int32 lanes in vector registers, and its operations.
 
 Only `multiply_add` depends on the instruction set. LLVM maps the rest to whatever the CPU has.
 """
@@ -16,21 +16,21 @@ LANES = 16
 _INT16, _INT32 = ir.IntType(16), ir.IntType(32)
 _VECTOR = ir.VectorType(_INT32, LANES)
 _PAIRS = ir.VectorType(_INT16, 2 * LANES)
-_BYTES = ir.VectorType(ir.IntType(8), 2 * LANES)
+_BYTES = ir.VectorType(ir.IntType(8), 4 * LANES)
 
 
-class LanesType(types.Type):
+class VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("Lanes")
+        super().__init__("Int32x16")
 
 
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _VECTOR)
 
 
-lanes = LanesType()
+vector = VectorType()
 
 
 def _pick(builder: Any, first: Any, second: Any, positions: Any) -> Any:
@@ -39,8 +39,8 @@ def _pick(builder: Any, first: Any, second: Any, positions: Any) -> Any:
 
 
 def _spread(builder: Any, value: Any, vector_type: Any) -> Any:
-    vector = builder.insert_element(vector_type(None), value, _INT32(0))
-    return _pick(builder, vector, vector, [0] * vector_type.count)
+    first = builder.insert_element(vector_type(None), value, _INT32(0))
+    return _pick(builder, first, first, [0] * vector_type.count)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, what: Any) -> Any:
@@ -87,7 +87,7 @@ intrinsic: Callable[[Callable[..., Typed]], Any] = numba.extending.intrinsic
 
 @intrinsic
 def zeros(typing: Any) -> Typed:
-    return lanes(), lambda *_: _VECTOR(None)
+    return vector(), lambda *_: _VECTOR(None)
 
 
 @intrinsic
@@ -97,18 +97,39 @@ def load(typing: Any, array: Any, offset: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _read(context, builder, array, args[0], args[1], _VECTOR)
 
-    return lanes(array, types.intp), generate
+    return vector(array, types.intp), generate
 
 
 @intrinsic
-def broadcast(typing: Any, array: Any, offset: Any) -> Typed:
-    """The value at `offset` of a contiguous int32 array, in every lane."""
+def store(typing: Any, array: Any, offset: Any, values: Any) -> Typed:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1], _VECTOR)
+        builder.store(args[2], address, align=1)
+
+    return types.void(array, types.intp, vector), generate
+
+
+@intrinsic
+def broadcast(typing: Any, value: Any) -> Typed:
+    """The value in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = _read(context, builder, array, args[0], args[1], _INT32)
-        return _spread(builder, value, _VECTOR)
+        return _spread(builder, args[0], _VECTOR)
 
-    return lanes(array, types.intp), generate
+    return vector(types.int32), generate
+
+
+@intrinsic
+def broadcast_eight(typing: Any, array: Any, offset: Any) -> Typed:
+    """Eight vectors, each full of one of the int32 values from `offset` on."""
+    result = types.UniTuple(vector, 8)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        offsets = [builder.add(args[1], args[1].type(n)) for n in range(8)]
+        values = [_read(context, builder, array, args[0], at, _INT32) for at in offsets]
+        return context.make_tuple(builder, result, [_spread(builder, v, _VECTOR) for v in values])
+
+    return result(array, types.intp), generate
 
 
 @intrinsic
@@ -123,29 +144,23 @@ def multiply_add(typing: Any, total: Any, left: Any, right: Any) -> Typed:
         fenced = _call(builder, f"llvm.arithmetic.fence.v{LANES}f32", floats.type, floats)
         return builder.bitcast(fenced, _VECTOR)
 
-    return lanes(lanes, lanes, lanes), generate
+    return vector(vector, vector, vector), generate
 
 
 @intrinsic
-def subtract(typing: Any, left: Any, right: Any) -> Typed:
-    return lanes(lanes, lanes), lambda context, builder, signature, args: builder.sub(*args)
-
-
-@intrinsic
-def bitwise_or(typing: Any, left: Any, right: Any) -> Typed:
-    """Bitwise or: negative in the lanes where either side is."""
-    return lanes(lanes, lanes), lambda context, builder, signature, args: builder.or_(*args)
-
-
-@intrinsic
-def sign_mask(typing: Any, values: Any) -> Typed:
-    """A number whose bit i says whether lane i is negative."""
+def less(typing: Any, left: Any, right: Any) -> Typed:
+    """A mask, whose bit i says whether lane i of `left` is the smaller."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.icmp_signed("<", args[0], _VECTOR(None)), ir.IntType(LANES))
+        bits = builder.bitcast(builder.icmp_signed("<", *args), ir.IntType(LANES))
         return builder.zext(bits, ir.IntType(64))
 
-    return types.int64(lanes), generate
+    return types.int64(vector, vector), generate
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Typed:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(*args)
 
 
 @intrinsic
@@ -163,22 +178,34 @@ def add_up(typing: Any, values: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, f"llvm.vector.reduce.add.v{LANES}i32", _INT32, args[0])
 
-    return types.int32(lanes), generate
+    return types.int32(vector), generate
 
 
 @intrinsic
 def byte_differences(typing: Any, a: Any, i: Any, b: Any, j: Any, skip: Any) -> Typed:
-    """a[i + n] - b[j + n] as 32 int16 values, of which the first `skip` are zero instead."""
+    """|a[i + n] - b[j + n]| for 64 bytes, as int16: the even ones, and the odd ones.
+
+    The first `skip` are zero instead.
+    """
+    result = types.UniTuple(vector, 2)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left = builder.zext(_read(context, builder, a, args[0], args[1], _BYTES), _PAIRS)
-        right = builder.zext(_read(context, builder, b, args[2], args[3], _BYTES), _PAIRS)
-        skips = _spread(builder, args[4], _PAIRS)
-        wanted = builder.icmp_signed(">=", _PAIRS(list(range(2 * LANES))), skips)
-        differences = builder.select(wanted, builder.sub(left, right), _PAIRS(None))
-        return builder.bitcast(differences, _VECTOR)
+        left = _read(context, builder, a, args[0], args[1], _BYTES)
+        right = _read(context, builder, b, args[2], args[3], _BYTES)
+        high, low = (
+            _call(builder, f"llvm.{name}.v{_BYTES.count}i8", _BYTES, left, right)
+            for name in ("umax", "umin")
+        )
+        positions = _BYTES(list(range(_BYTES.count)))
+        wanted = builder.icmp_signed(">=", positions, _spread(builder, args[4], _BYTES))
+        gaps = builder.bitcast(builder.select(wanted, builder.sub(high, low), _BYTES(None)), _PAIRS)
+        even = builder.and_(gaps, _PAIRS([255] * _PAIRS.count))
+        odd = builder.lshr(gaps, _PAIRS([8] * _PAIRS.count))
+        return context.make_tuple(
+            builder, result, [builder.bitcast(v, _VECTOR) for v in (even, odd)]
+        )
 
-    return lanes(a, types.intp, b, types.intp, types.int16), generate
+    return result(a, types.intp, b, types.intp, types.int8), generate
 
 
 @intrinsic
@@ -191,3 +218,8 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Typed:
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, second_level, data)
 
     return types.void(array, types.intp), generate
+
+
+@intrinsic
+def add(typing: Any, left: Any, right: Any) -> Typed:
+    return vector(vector, vector), lambda context, builder, signature, args: builder.add(*args)

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from digitknn._utils.jit import inline, kernel
-from digitknn.search.cpu.nearest import Array
+from digitknn.search.cpu.distances import Array
 
 STAGE = 16
 COORDINATES = STAGE - 2
@@ -45,16 +45,17 @@ class Sketcher:
         sample.mul_(self.scale).clamp_(-RADIUS, RADIUS)
         probes, rest = sample[:PROBE_ROWS], sample[min(PROBE_ROWS, len(sample) // 2) :]
         axes = _principal_axes(rest)
-        pays = _survivors(probes, rest, axes) <= MAX_SURVIVORS
-        self.axes = axes.contiguous().numpy() if pays else np.empty((0, 0))
-        n_coordinates = axes.shape[1] + 1 if pays else len(origin)
+        self.prunes = _survivors(probes, rest, axes) <= MAX_SURVIVORS
+        self.axes = axes.contiguous().numpy() if self.prunes else np.empty((0, 0))
+        n_coordinates = axes.shape[1] + 1 if self.prunes else len(origin)
         self.n_stages = -(-n_coordinates // COORDINATES)
+        self.width = self.n_stages * STAGE
         # Each of two sketches is off by at most 1/2 a coordinate. The 1 is for float64's errors.
         self.slack = math.sqrt(n_coordinates) + 1
 
     def allocate(self, count: int) -> tuple[Array, Array]:
         """Room for sketches and their squared lengths."""
-        return np.zeros((count, self.n_stages * STAGE), np.int16), np.zeros(count, np.int64)
+        return np.zeros((count, self.width), np.int16), np.zeros(count, np.int64)
 
     def fill(self, rows: Array, sketches: Array, norms: Array, as_queries: bool) -> None:
         room = rows.shape[1] + 4
