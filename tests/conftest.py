@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 import torch
@@ -46,3 +47,21 @@ def recognizer():
     from digitknn import Recognizer
 
     return Recognizer(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        stop = pytest.fail if os.environ.get("DIGITKNN_REQUIRE_BROWSER") else pytest.skip
+        stop("this test needs Chromium on the PATH")
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,10 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from layouts import Sheet
 from matplotlib.image import imread
+from PIL import Image
 from scenes import ink_of, paint
 
 from digitknn import cli
+from digitknn._utils.files import write_atomically
 
 
 @pytest.fixture
@@ -18,7 +22,7 @@ def run(monkeypatch, capsys, tmp_path, mnist):
     """Runs a command in a folder with a 7, a 2 and a table. Returns status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cli, "gc", type("Collector", (), {"set_threshold": id, "freeze": int}))
-    images, labels = mnist[1]
+    images, labels = mnist[1].images, mnist[1].labels
     paint(ink_of(images[0])).save("seven.png")
     paint(ink_of(images[1])).save("two.png")
     rows = torch.cat([labels[:200, None], images[:200].flatten(1)], dim=1)
@@ -49,7 +53,7 @@ def test_evaluate_shows_both_methods_and_a_report(run):
     assert {"k", "device", "backend", "count", "accuracy", "seconds"} <= shape.keys()
     assert ("Using the CPU" in err) == (not torch.cuda.is_available())
     page = Path("report.html").read_text()
-    assert page.count('alt="Its neighbours"') == 369 + shape["errors"]
+    assert page.count("<article") == 369 + shape["errors"]
     assert page.count("src=") == page.count('src="data:')
 
 
@@ -59,7 +63,7 @@ def test_evaluate_with_the_lowest_label(run):
 
 
 def test_tune_agrees_with_leave_one_out(run):
-    _, out, _ = run("tune --train table.csv -k 5 --json --plot k.png")
+    _, out, _ = run("tune --method shape --train table.csv -k 5 --json --plot k.png")
     _, alone, _ = run("evaluate --train table.csv --leave-one-out -k 5 --method shape --json")
     assert [record["k"] for record in records(out)] == [1, 2, 3, 4, 5]
     assert records(out)[-1]["errors"] == records(alone)[0]["errors"] > 0
@@ -83,7 +87,7 @@ def test_classify_json(run):
     )
     assert (digit["digit"], digit["unsure"], len(digit["box"])) == (7, False, 4)
     assert [list(n) for n in digit["neighbors"]] == [
-        ["origin", "index", "label", "distance", "weight"]
+        ["origin", "index", "label", "distance", "weight", "score"]
     ] * 7
 
 
@@ -127,7 +131,7 @@ def test_file_names_stay_text(run):
         "classify table.csv -o ./table.csv",
         "classify . -o table.csv",
         "classify seven.png --explain seven.png",
-        "evaluate --test table.csv --report table.csv",
+        "classify seven.png --train table.csv -o table.csv",
     ],
 )
 def test_an_input_is_never_overwritten(run, line):
@@ -165,6 +169,12 @@ def test_explain(run):
         ("classify seven.png -o absent/out.csv", 2, "no folder"),
         ("classify seven.png --examples absent --device cpu", 2, "no such folder"),
         ("classify seven.png two.png --explain why.png", 2, "one picture"),
+        ("classify seven.png -o r.xlsx", 2, "the formats are CSV"),
+        ("classify seven.png -o r.xlsx --format csv", 2, "the formats are CSV"),
+        ("evaluate --report r.pdf", 2, "must end in .html"),
+        ("evaluate --metric cosine --method shape", 2, "its own distance"),
+        ("evaluate --train-size 70000 --device cpu", 2, "there are 60,000"),
+        ("evaluate --plot a.png", 2, "--train-size"),
         ("bench --only nobody --device cpu", 2, "no peer"),
     ],
 )
@@ -172,6 +182,113 @@ def test_mistakes_get_one_line(run, line, status, cause):
     code, out, err = run(line)
     assert (code, out, len(err.splitlines())) == (status, "", 1)
     assert cause in err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "classify --explain seven.png two.png",
+        "tune --train table.csv --plot seven.png",
+        "classify two.png -o table.csv",
+        "classify two.png -o scan",
+        "classify two.png --report scan",
+    ],
+)
+def test_no_option_replaces_images_that_we_did_not_write(run, line):
+    Path("scan").write_bytes(Path("seven.png").read_bytes())
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, _, err = run(line)
+    assert status == 2 and "did not write" in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "svg", "pdf"])
+def test_our_own_figure_is_replaced(run, suffix):
+    line = f"tune --train table.csv --method pixels -k 2 --plot k.{suffix}"
+    assert run(line)[0] == run(line)[0] == 0
+
+
+def test_a_report_is_written_though_no_one_reads_the_output(run):
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = "-m digitknn evaluate --train table.csv --test table.csv --report r.html"
+    status = subprocess.call([sys.executable, *line.split()], stdout=writer, stderr=writer)
+    os.close(writer)
+    assert status == 0 and "References: table.csv" in Path("r.html").read_text()
+
+
+def test_a_killed_write_leaves_nothing_past_the_next_run(run):
+    abandoned = Path(f".{'0' * 32}.partial")
+    with write_atomically(Path("other.csv")):
+        abandoned.write_text("half")
+        assert run("classify seven.png -o out.csv")[0] == 0
+    assert Path("other.csv").exists() and list(Path().glob("*.partial")) == []
+
+
+def test_a_line_for_each_number(run, mnist):
+    sheet = Sheet(mnist[1], np.random.default_rng(0))
+    sheet.write("7.5 -42", 100, 100)
+    Image.fromarray(sheet.scan(tilt=0)).save("-1+1.png")
+    rows = list(csv.DictReader(run("classify --format numbers -- -1+1.png")[1].splitlines()))
+    assert [(row["source"], row["text"]) for row in rows] == [
+        ("'-1+1.png", "7.5"),
+        ("'-1+1.png", "-42"),
+    ]
+    assert int(rows[0]["right"]) < int(rows[1]["left"])
+
+
+def test_a_line_for_each_page(run):
+    with Image.open("seven.png") as seven, Image.open("two.png") as two:
+        seven.save("scan.tif", save_all=True, append_images=[Image.new("L", (99, 99)), two])
+    status, out, err = run("classify scan.tif --json")
+    assert [(r["page"], r.get("text")) for r in records(out)] == [(1, "7"), (2, None), (3, "2")]
+    assert status == 1 and "scan.tif, page 2: no digit found" in err
+
+
+@pytest.mark.parametrize("form", ["table", "json", "csv", "numbers"])
+def test_every_format_gives_the_reason(run, form):
+    np.save(
+        "noise.npy", np.random.default_rng(0).integers(0, 2, (1, 784)) * (np.arange(784) % 9 == 0)
+    )
+    assert "nothing is near" in run(f"classify noise.npy --format {form}")[1]
+
+
+def test_a_damaged_array_and_a_turned_table_cost_one_line_each(run, mnist):
+    Path("bad.npy").write_bytes(b"\x93NUMPY\1\0\x10\0{'descr': (((   \n")
+    np.save("emnist.npy", mnist[1].images[:30].mT)
+    status, out, err = run("classify bad.npy emnist.npy two.png --json --device cpu")
+    assert (status, records(out)[2]["text"], len(err.splitlines())) == (1, "2", 2)
+    assert "transposed" in err
+
+
+def test_classify_with_your_own_references(run, mnist):
+    np.savez("own.npz", mnist[1].images[:200], mnist[1].labels[:200] + 100)
+    assert records(run("classify seven.png --train own.npz -k 1 --json")[1])[0]["text"] == "107"
+    out = run("evaluate --train own.npz --leave-one-out --method pixels")[1]
+    assert len(out.splitlines()) < 22 and "\n109 " in out
+
+
+def test_a_learning_curve(run):
+    _, out, _ = run(
+        "evaluate --metric cosine --train-size 100 --train-size 1000 --json --plot n.png"
+    )
+    small, large = records(out)
+    assert (small["method"], small["metric"], small["references"]) == ("pixels", "cosine", 100)
+    assert small["errors"] > large["errors"] == len(large["mistakes"])
+    assert imread("n.png").std() > 0.05
+
+
+def test_a_set_in_order_of_label_is_thinned_evenly(run, mnist):
+    ordered = mnist[0][mnist[0].labels[:2000].argsort()]
+    np.savez("ordered.npz", ordered.images, ordered.labels)
+    _, out, _ = run("evaluate --train ordered.npz --train-size 200 --method pixels -k 1 --json")
+    assert records(out)[0]["accuracy"] > 0.6
+
+
+def test_tune_shows_both_methods_and_says_when_k_may_be_too_small(run):
+    _, out, err = run("tune --train table.csv -k 1 --json")
+    assert [record["method"] for record in records(out)] == ["pixels", "shape"]
+    assert "the largest tried" in err
 
 
 def test_bench(run):

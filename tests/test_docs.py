@@ -24,7 +24,7 @@ def blocks(page, language):
 def sample_files(tmp_path, monkeypatch, mnist):
     """The files that the examples speak of."""
     monkeypatch.chdir(tmp_path)
-    images, labels = mnist[1]
+    images, labels = mnist[1].images, mnist[1].labels
     Path("scans/7").mkdir(parents=True)
     for name in ("seven.png", "photo.jpg", "scans/7/a.png"):
         paint(ink_of(images[0])).save(name)

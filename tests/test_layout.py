@@ -16,6 +16,7 @@ LAYERS = [
     {"recognition"},
     {"plots"},
     {"evaluation", "explain", "benchmark"},
+    {"reports"},
     {"web"},
     {"cli"},
     {"__init__", "__main__"},

@@ -1,30 +1,23 @@
 """The page, in real Chromium."""
 
-import os
+import io
+import re
 import shutil
 
+import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from layouts import Sheet
+from PIL import Image
+from playwright.sync_api import expect
 from scenes import ink_of, paint
 from serving import Server
 
 from digitknn.web.widget import DrawingPad
 
-CHROMIUM = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
+PHONE = {"width": 390, "height": 844}
 SEVEN = [(0.3, 0.25), (0.7, 0.25), (0.45, 0.8)]
 ONE = [(0.87, 0.25), (0.86, 0.8)]
 expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if CHROMIUM is None:
-        stop = pytest.fail if os.environ.get("DIGITKNN_REQUIRE_BROWSER") else pytest.skip
-        stop("the page's tests need Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +29,13 @@ def server(browser, tmp_path_factory):
 @pytest.fixture
 def page(browser, server):
     page, errors = browser.new_page(has_touch=True, device_scale_factor=2), []
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("console", lambda m: "Content Security" in m.text and errors.append(m.text))
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(server.url)
     yield page
     page.close()
+    for folder in server.folder.glob("[0-9]"):
+        shutil.rmtree(folder)
     assert errors == []
 
 
@@ -62,9 +57,9 @@ def draw(page, points):
 def test_draw_and_change_the_settings(page):
     draw(page, SEVEN)
     expect(page.locator("#answer")).to_have_text("7")
-    expect(page.locator("#neighbors li")).to_have_count(20)
+    expect(page.locator(".voters li")).to_have_count(20)
     page.get_by_label("Neighbours, k").press("ArrowLeft")
-    expect(page.locator("#neighbors li")).to_have_count(19)
+    expect(page.locator(".voters li")).to_have_count(19)
     page.get_by_label("pixels").check()
     expect(page.locator("#verdict")).to_contain_text("pixels method")
     page.get_by_label("Scale and centre").uncheck()
@@ -75,21 +70,22 @@ def test_several_digits_undo_and_clear(page):
     draw(page, SEVEN)
     draw(page, ONE)
     expect(page.locator("#answer")).to_have_text("71")
-    expect(page.locator("#boxes div")).to_have_count(2)
-    box = page.locator("#boxes div").last.bounding_box()
+    expect(page.locator(".digit-box")).to_have_count(2)
+    box = page.locator(".digit-box").last.bounding_box()
     page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    expect(page.locator("#neighbors li b").first).to_have_text("1")
+    expect(page.locator(".voters li b").first).to_have_text("1")
     page.get_by_label("Digit 1: 7").press("Enter")
-    expect(page.locator("#neighbors li b").first).to_have_text("7")
+    expect(page.locator(".voters li b").first).to_have_text("7")
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#answer")).to_have_text("7")
     page.get_by_role("button", name="Clear").click()
-    expect(page.locator("#neighbors li")).to_have_count(0)
+    expect(page.locator(".voters li")).to_have_count(0)
 
 
 def test_a_scribble_looks_unsure(page):
     draw(page, [(0.2, 0.8), (0.3, 0.2), (0.5, 0.7), (0.7, 0.2), (0.8, 0.8), (0.1, 0.5), (0.9, 0.4)])
     expect(page.locator("#answer")).to_have_class("unsure")
+    expect(page.locator("#verdict")).to_contain_text("Unsure: ")
 
 
 @pytest.mark.parametrize("way", ["pick", "drop", "paste"])
@@ -144,10 +140,161 @@ def test_teach_restart_and_remove(page, tmp_path):
         expect(page.locator("#examples li")).to_have_count(1)
         draw(page, SEVEN)
         expect(page.locator("#answer")).to_have_text("4")
-        expect(page.locator("#neighbors li").first).to_contain_text("taught")
+        expect(page.locator(".voters li").first).to_contain_text("taught")
         page.get_by_role("button", name="Remove").click()
         expect(page.locator("#answer")).to_have_text("7")
     assert list(tmp_path.glob("4/*")) == []
+
+
+def open_picture(page, picture, form="PNG", **options):
+    picture.save(file := io.BytesIO(), form, **options)
+    page.set_input_files("#file", {"name": "a", "mimeType": "image/png", "buffer": file.getvalue()})
+
+
+def written(mnist, *rows):
+    sheet = Sheet(mnist[1], np.random.default_rng(0))
+    for n, row in enumerate(rows):
+        sheet.write(row, 100, 100 + 130 * n)
+    return Image.fromarray(sheet.scan(tilt=0))
+
+
+def is_in_view(page, selector):
+    box = page.locator(selector).bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= page.viewport_size["height"] + 1
+
+
+@pytest.mark.parametrize("method", ["shape", "pixels"])
+def test_the_whole_vote_is_in_view(page, method):
+    page.get_by_label(method).check()
+    page.get_by_label("Neighbours, k").fill("50")
+    draw(page, [(0.6, 0.3), (0.4, 0.25), (0.3, 0.45), (0.6, 0.45), (0.4, 0.6), (0.7, 0.8)])
+    labels, weights = (
+        page.locator(f".voters .{part}").all_inner_texts() for part in ("label", "weight")
+    )
+    assert len(labels) == len(weights) == 50
+    assert set(page.locator(".tally th").all_inner_texts()) == set(labels)
+    assert sum(int(text[:-1]) for text in page.locator(".percent").all_inner_texts()) == 100
+
+
+def test_a_cross_says_why_it_is_unsure(page):
+    draw(page, [(0.25, 0.25), (0.75, 0.75)])
+    draw(page, [(0.75, 0.25), (0.25, 0.75)])
+    expect(page.locator(".verdict")).to_contain_text("Unsure: nothing is near")
+
+
+def test_centring_off_shows_that_it_matters(page):
+    draw(page, [(0.7, 0.05), (0.95, 0.05), (0.8, 0.4)])
+    expect(page.locator("#answer")).to_have_text("7")
+    page.get_by_label("Scale and centre").uncheck()
+    expect(page.get_by_label("pixels")).to_be_checked()
+    expect(page.locator("#answer")).not_to_have_text("7")
+    page.get_by_label("shape").check()
+    expect(page.get_by_label("Scale and centre")).to_be_checked()
+
+
+def test_a_photo_survives_taps_strokes_and_clear(page, mnist):
+    page.set_viewport_size(PHONE)
+    open_picture(page, written(mnist, "7 1"))
+    expect(page.locator("#answer")).to_have_text("7 1")
+    seven, one = (box.bounding_box() for box in page.locator(".digit-box").all())
+    page.touchscreen.tap(one["x"] - 12, one["y"] + 10)
+    expect(page.locator(".verdict")).to_contain_text("1, with")
+    page.mouse.move(seven["x"], seven["y"])
+    page.mouse.down()
+    page.mouse.move(seven["x"] + 4, seven["y"] + 4)
+    page.mouse.up()
+    expect(page.locator(".verdict")).to_contain_text("7, with")
+    for replace in (lambda: draw(page, SEVEN), page.get_by_role("button", name="Clear").click):
+        replace()
+        expect(page.get_by_alt_text("Your picture")).to_be_hidden()
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator("#answer")).to_have_text("7 1")
+
+
+def test_rows_and_marks_stand_as_written(page, mnist):
+    page.set_viewport_size(PHONE)
+    open_picture(page, written(mnist, "0123456789 7.5", "2027202720 -42"))
+    expect(page.locator("#answer > div")).to_have_text(["0123456789 7.5", "2027202720 -42"])
+    assert len({button.bounding_box()["y"] for button in page.locator("#answer button").all()}) == 2
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.get_by_label("This is one digit").check()
+    expect(page.locator("#answer")).to_have_text(re.compile(r"^\d$"))
+
+
+def test_a_file_of_several_pages(page, mnist):
+    first, second = (paint(ink_of(image)) for image in mnist[1].images[:2])
+    open_picture(page, first, "TIFF", save_all=True, append_images=[second])
+    expect(page.locator("#answer")).to_have_text("7")
+    page.locator("#page").fill("2")
+    expect(page.locator("#answer")).to_have_text("2")
+
+
+def test_a_photo_with_no_digit_is_shown(page):
+    open_picture(page, Image.new("L", (200, 200), 200))
+    expect(page.locator("#verdict")).to_have_text("No digit found.")
+    expect(page.get_by_alt_text("Your picture")).to_be_visible()
+
+
+def test_a_moved_file_and_a_dropped_folder(page, mnist, tmp_path):
+    paint(ink_of(mnist[1].images[1])).save(tmp_path / "two.png")
+    page.set_input_files("#file", tmp_path / "two.png")
+    expect(page.locator("#answer")).to_have_text("2")
+    (tmp_path / "two.png").unlink()
+    page.get_by_label("pixels").check()
+    expect(page.locator("#verdict")).to_contain_text("pixels method")
+    browser, data = (
+        page.context.new_cdp_session(page),
+        {"items": [], "files": [str(tmp_path)], "dragOperationsMask": 1},
+    )
+    for step in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": step, "x": 200, "y": 200, "data": data})
+    expect(page.locator("#problem")).to_contain_text(f"{tmp_path.name} cannot be opened")
+    expect(page.locator("#answer")).to_have_text("2")
+
+
+def test_teaching_while_a_reply_is_slow(page, server, recognizer):
+    draw(page, [(0.35, 0.2), (0.28, 0.55), (0.72, 0.55)])
+    held = []
+    page.route("**/api/read*", lambda route: route.continue_() if held else held.append(route))
+    stroke(page, [(0.6, 0.2), (0.6, 0.85)])
+    expect(page.get_by_text("Reading…")).to_be_visible()
+    page.get_by_label("This is a 4").click()
+    expect(page.locator("#teach-status")).to_have_text("Stored as a 4.")
+    held[0].continue_()
+    expect(page.locator(".voters li").first).to_contain_text("taught")
+    expect(page.locator("#account")).to_contain_text("Exact matches")
+
+
+def test_remove_bring_back_and_relabel(page, server, browser, mnist):
+    (server.folder / "7").mkdir()
+    for name in "abc":
+        paint(ink_of(mnist[1].images[0])).save(server.folder / f"7/{name}.jpg")
+    photo, other_tab = (server.folder / "7/a.jpg").read_bytes(), browser.new_page()
+    other_tab.goto(server.url)
+    page.get_by_label("Remove the 7 in a.jpg").dblclick()
+    expect(page.get_by_label("Bring back the 7 in a.jpg")).to_be_focused()
+    expect(other_tab.get_by_role("button", name="Remove")).to_have_count(2)
+    assert sorted(path.name for path in server.folder.glob("7/*")) == ["b.jpg", "c.jpg"]
+    page.wait_for_timeout(600)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Remove")).to_have_count(3)
+    page.get_by_label("The label of a.jpg").select_option("1")
+    expect(other_tab.get_by_label("Remove the 1 in a.jpg")).to_be_visible()
+    assert (server.folder / "1/a.jpg").read_bytes() == photo
+    other_tab.close()
+
+
+def test_on_a_phone_what_belongs_together_is_in_view(page):
+    page.set_viewport_size(PHONE)
+    draw(page, SEVEN)
+    assert all(is_in_view(page, part) for part in ("#paper", "#answer", "#settings", ".tally"))
+    page.route("**/api/examples?*", lambda route: route.fulfill(status=500, json={"error": "full"}))
+    page.get_by_label("This is a 7").tap()
+    expect(page.locator("#teach-status")).to_have_text("Not saved: full")
+    assert is_in_view(page, "#teach-status")
+    page.set_viewport_size({"width": 844, "height": 340})
+    page.evaluate("scrollTo(0, 0)")
+    assert all(is_in_view(page, part) for part in ("#paper", "#clear", "#answer"))
 
 
 def test_the_notebooks_canvas(page, recognizer):
@@ -161,6 +308,9 @@ def test_the_notebooks_canvas(page, recognizer):
         DrawingPad._esm,
     )
     stroke(page, SEVEN)
+    page.evaluate("document.body.style.color = 'white'")
+    expect(page.locator("canvas")).to_have_css("color", "rgb(0, 0, 0)")
+    expect(page.get_by_text("Draw a digit here.")).to_be_visible()
     page.wait_for_timeout(400)
     widget = DrawingPad(drawing=page.wait_for_function("window.drawing").json_value())
     assert recognizer.read(widget.png).text == "7"

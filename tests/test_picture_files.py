@@ -103,8 +103,8 @@ def png_claiming(width, height):
     ("make", "cause"),
     [
         (lambda i: b"", "empty"),
-        (lambda i: b"<html>404</html>", "not a PNG"),
-        (lambda i: saved(paint(i), "EPS"), "not a PNG"),
+        (lambda i: b"<html>404</html>", "an HTML page"),
+        (lambda i: saved(paint(i), "EPS"), "does not read"),
         (lambda i: saved(paint(i), "PNG")[:500], "cut short"),
         (lambda i: png_claiming(20_000, 20_000), "the limit is 250,000,000"),
         (lambda i: "absent.png", "No such file"),
@@ -115,3 +115,40 @@ def png_claiming(width, height):
 def test_bad_pictures(ink, make, cause):
     with pytest.raises(InputError, match=cause):
         preprocess(make(ink))
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_a_turned_grey_tiff_by_path(recognizer, ink, tmp_path, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    paint(ink).convert("L").transpose(TURNS[orientation]).save(tmp_path / "a.tif", exif=exif)
+    assert recognizer.read(tmp_path / "a.tif").text == "2"
+
+
+@pytest.mark.parametrize("form", ["TIFF", "PDF"])
+def test_every_page(recognizer, mnist, form):
+    first, *rest = (paint(ink_of(image)) for image in mnist[1].images[:3])
+    file = saved(first, form, save_all=True, append_images=rest, resolution=150)
+    assert [recognizer.read(file, page=page).text for page in (1, 2, 3)] == ["7", "2", "1"]
+    with pytest.raises(InputError, match="has 3 pages"):
+        recognizer.read(file)
+    with pytest.raises(InputError, match="no page 4"):
+        recognizer.read(file, page=4)
+
+
+def test_too_many_pages():
+    page = Image.new("1", (8, 8))
+    with pytest.raises(InputError, match="limit of 1,000 pages"):
+        preprocess(saved(page, "TIFF", save_all=True, append_images=[page] * 1000), page=1)
+
+
+def test_a_depth_map_is_no_page(recognizer, ink):
+    photo = saved(paint(ink), "MPO", save_all=True, append_images=[Image.new("RGB", (60, 44))])
+    assert recognizer.read(photo).text == "2"
+
+
+def test_several_pictures_are_refused(recognizer, mnist):
+    a, b = mnist[1].images[:2].numpy()
+    for pictures in ([a, b], np.stack([a, b]), ["a.png", "b.png"]):
+        with pytest.raises(InputError, match="one picture at a time"):
+            recognizer.read(pictures)

@@ -56,7 +56,7 @@ def test_mnists_own_scaling_and_centring(digits):
 
 
 def test_enlarged_and_moved_digits_lose_little(recognizer, mnist):
-    rng, (images, labels) = np.random.default_rng(0), (part[:1000] for part in mnist[1])
+    rng, images, labels = np.random.default_rng(0), mnist[1].images[:1000], mnist[1].labels[:1000]
     wrong = 0
     for image, label in zip(images, labels.tolist(), strict=True):
         height, png = int(rng.integers(56, 112)), io.BytesIO()
@@ -123,7 +123,7 @@ def test_separate_strokes_and_european_forms(recognizer, text, paths):
 
 def test_drawn_references_serve_only_read(recognizer, mnist):
     seven = strokes([(80, 55), (190, 55), (135, 230)], [(105, 145), (215, 145)])
-    own = Recognizer(references=tuple(part[:900] for part in mnist[0]))
+    own = Recognizer(references=mnist[0][:900])
 
     def origins(reading):
         return {neighbor.origin for neighbor in reading.digits[0].neighbors}
@@ -141,7 +141,7 @@ def test_scribbles_and_letters_are_mostly_unsure(recognizer):
     for letter in "AEHKMNRWXm":
         pictures.append(Image.new("L", (280, 280), 255))
         ImageDraw.Draw(pictures[-1]).text((50, 30), letter, font=ImageFont.load_default(170))
-    assert sum(recognizer.read(picture).digits[0].unsure for picture in pictures) >= 15
+    assert sum(recognizer.read(picture).unsure for picture in pictures) >= 15
 
 
 def test_a_vote_can_be_checked_by_hand(recognizer, mnist):

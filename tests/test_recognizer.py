@@ -1,9 +1,11 @@
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 from scipy.stats import binomtest
+from sklearn.neighbors import KNeighborsClassifier
 
 from digitknn import InputError, Recognizer, shape
 from digitknn.evaluation import errors_by_k, evaluate
@@ -129,3 +131,36 @@ def test_the_interval_is_wilsons(mnist):
     result = evaluate(Recognizer("pixels"), mnist[1])
     assert result.errors == 369
     assert result.interval == pytest.approx(binomtest(9631, 10_000).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int64, torch.bfloat16])
+def test_images_of_0_and_1(recognizer, mnist, dtype):
+    ink = mnist[1].images[:50] > 127
+    assert torch.equal(
+        recognizer.answer(ink.to(dtype)).distances, recognizer.answer(ink * 255).distances
+    )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "l1", "cosine"])
+def test_metrics_and_shares_equal_scikit_learns(small, mnist, metric):
+    ours = Recognizer(k=5, ties="lowest", references=small, metric=metric)
+    theirs = KNeighborsClassifier(5, metric=metric).fit(small[0].flatten(1).double(), small[1])
+    images = mnist[1].images[:200]
+    np.testing.assert_allclose(
+        ours.predict_proba(images), theirs.predict_proba(images.flatten(1).double())
+    )
+    with pytest.raises(InputError, match="its own distance"):
+        Recognizer("shape", references=small, metric="cosine")
+
+
+def test_first_use_loading_is_not_timed(small, mnist, monkeypatch):
+    recognizer, events = Recognizer(references=small), []
+    search = recognizer.train.index.search
+    monkeypatch.setattr(
+        recognizer.train.index, "search", lambda *a: events.append("search") or search(*a)
+    )
+    monkeypatch.setattr(
+        "digitknn.evaluation.scoring.time", Mock(perf_counter=lambda: events.append("clock") or 0)
+    )
+    evaluate(recognizer, mnist[1][:50])
+    assert events == ["search", "clock", "search", "clock"]

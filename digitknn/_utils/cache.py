@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from digitknn._utils.files import write_atomically
+from digitknn._utils.files import remove_partial_files, write_atomically
 
 KEPT_PER_NAME = 4
 
@@ -38,6 +38,7 @@ def cached(name: str, key: str, make: Callable[[], np.ndarray]) -> np.ndarray:
         return zlib.crc32(content.data, zlib.crc32(key.encode())).to_bytes(4)
 
     with contextlib.suppress(OSError):
+        remove_partial_files(path.parent)
         stored = np.fromfile(path, np.uint8)
         if stored[-4:].tobytes() == checksum(stored[:-4]):
             return stored[:-4]

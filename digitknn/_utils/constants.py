@@ -4,6 +4,7 @@ from typing import Literal
 
 SIDE = 28  # pixels, of a prepared image
 PIXELS = SIDE * SIDE
+IMAGE_SHAPES = ((PIXELS,), (SIDE, SIDE), (1, SIDE, SIDE), (SIDE, SIDE, 1))
 
 MethodName = Literal["pixels", "shape"]
 Ties = Literal["nearest", "lowest"]

@@ -13,8 +13,8 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from digitknn._utils.cache import key_of_files
 from digitknn._utils.notices import say_once
 
-# Sums may be reordered so that they vectorise. Infinity keeps its meaning. No kernel allocates,
-# so all are spared Numba's reference counting.
+# Sums may be reordered so that they vectorise. Infinity keeps its meaning. A loop that does not
+# allocate is spared Numba's reference counting.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -22,17 +22,23 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
-INLINE: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+_INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+INLINE: Any = _INTERNAL | {"forceinline": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], allocates: bool = False) -> Any:
     """A loop that Python calls. It may use constants and functions of its own folder only."""
-    compiled = numba.njit(function, **_OPTIONS)
+    options: dict[str, Any] = _OPTIONS | {"_nrt": allocates}
+    compiled = numba.njit(function, **options)
     try:
-        compiled._cache = _FolderCache(function)
+        compiled._cache = _FolderCache(function)  # type: ignore[attr-defined]
     except RuntimeError:
         say_once("Compiling anew in every run: set NUMBA_CACHE_DIR to a folder you can write to.")
     return compiled
+
+
+def allocating_kernel(function: Callable[..., Any]) -> Any:
+    return kernel(function, allocates=True)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -42,7 +48,7 @@ def inline(function: Callable[..., Any]) -> Any:
 
 def subroutine(function: Callable[..., Any]) -> Any:
     """A part of a kernel that is too long, or runs too seldom, to be worth inlining."""
-    return numba.njit(function, **_OPTIONS, no_cpython_wrapper=True)
+    return numba.njit(function, **_INTERNAL)
 
 
 class _FolderCache(FunctionCache):

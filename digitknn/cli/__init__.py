@@ -9,9 +9,9 @@ import typer
 
 from digitknn.cli.bench import bench
 from digitknn.cli.classify import classify
-from digitknn.cli.common import say
 from digitknn.cli.draw import draw
 from digitknn.cli.evaluate import evaluate
+from digitknn.cli.terminal import printable, say
 from digitknn.cli.tune import tune
 from digitknn.errors import InputError, reason_for
 
@@ -25,8 +25,15 @@ for command in (evaluate, classify, draw, tune, bench):
     app.command()(command)
 
 
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine())
+    logging.basicConfig(handlers=[handler])
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name can be in no encoding at all
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing torch makes very many long-lived objects. Searching them for cycles, then and

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from digitknn.cli import common
-from digitknn.cli.common import Method
+from digitknn._utils.constants import MethodName
+from digitknn.cli import options, outputs, setup
+from digitknn.cli.terminal import as_usage_error, say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from digitknn.benchmark.run import Benchmark
@@ -19,88 +20,76 @@ def bench(
     ] = None,
     references: Annotated[int, Option(min=1, help="References to search.")] = 60_000,
     threads: Annotated[int | None, Option(min=1, help="CPU threads for every library.")] = None,
-    method: common.MethodOption = Method.pixels,
-    k: common.KOption = 20,
-    device: common.DeviceOption = "auto",
+    method: Annotated[MethodName, Option(help="Whose vectors to search.")] = "pixels",
+    k: options.KOption = 20,
+    device: options.DeviceOption = "auto",
     data: Annotated[str, Option(help="mnist, mirrored, patches (of photos) or noise.")] = "mnist",
     only: Annotated[
         list[str] | None, Option(help="Time only rows whose name holds this; may be repeated.")
     ] = None,
-    plot: common.PlotOption = None,
-    as_json: common.JsonOption = False,
+    plot: options.PlotOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Time the search: GPU against CPU, and against other libraries."""
     from digitknn.benchmark.run import QUERY_COUNTS, run_benchmark
 
-    common.check_output(plot, figure=True)
-    chosen = common.choose_device(device)
-    with common.as_usage_error():
+    outputs.check_outputs(figure=plot)
+    chosen = setup.choose_device(device)
+    with as_usage_error():
         result = run_benchmark(
             queries or QUERY_COUNTS,
             references,
             k,
             threads,
             chosen,
-            method.value,
+            method,
             data,
             only,
-            common.say,
+            say,
         )
     if as_json:
         for timing in result.timings:
-            common.print_json(result.setup | asdict(timing))
+            show_json(result.setup | asdict(timing))
     else:
         _print(result)
     if plot:
         from digitknn.plots import timings
 
         title = f"Exact {k}-NN among {references:,} references ({data}, {method})"
-        common.save_plot(timings, result.curves(), plot, title)
+        outputs.save_plot(timings, result.curves(), plot, title)
 
 
 def _print(result: "Benchmark") -> None:
+    from digitknn.benchmark.meters import format_seconds
+
     def time(seconds: float | None) -> str:
-        if seconds is None:
-            return "-"
-        return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+        return "-" if seconds is None else format_seconds(seconds)
 
-    def megabytes(count: int | None) -> str:
-        return "-" if count is None else f"{count / 1e6:.0f} MB"
-
-    print(", ".join(f"{name}: {value}" for name, value in result.setup.items()))
+    show(result.describe_setup())
     for count in sorted({timing.queries for timing in result.timings}):
         done = [t for t in result.timings if t.queries == count and t.seconds]
         fastest = min((t.seconds for t in done if t.seconds), default=1)
-        print(f"\n{count:,} {'query' if count == 1 else 'queries'}")
-        common.print_table(
-            [
-                "",
-                "device",
-                "back end",
-                "search",
-                "× fastest",
-                "agree",
-                "compile",
-                "build",
-                "transfer",
-                "memory",
-            ],
-            (
-                [
-                    *(t.name, t.device, t.backend or "-", time(t.seconds)),
-                    *(f"{(t.seconds or 0) / fastest:.1f}", f"{t.agreement:.2%}"),
-                    *map(time, (t.compile_seconds, t.build_seconds, t.transfer_seconds)),
-                    megabytes(t.peak_bytes),
-                ]
-                for t in done
-            ),
-            left=3,
-        )
+        rows = [
+            {
+                "": t.name,
+                "device": t.device,
+                "back end": t.backend or "-",
+                "search": time(t.seconds),
+                "× fastest": f"{(t.seconds or 0) / fastest:.1f}",
+                "agree": f"{t.agreement:.2%}",
+                "compile": time(t.compile_seconds),
+                "build": time(t.build_seconds),
+                "transfer": time(t.transfer_seconds),
+                "memory": "-" if t.peak_bytes is None else f"{t.peak_bytes / 1e6:.0f} MB",
+            }
+            for t in done
+        ]
+        show(f"\n{count:,} {'query' if count == 1 else 'queries'}")
+        if rows:
+            show_table(list(rows[0]), (list(row.values()) for row in rows), left=3)
         for comparison, ratio in result.speed_ups(count).items():
-            print(f"{comparison}: {ratio:.1f}×")
-    for line in dict.fromkeys(
-        f"{t.name} on {t.device} failed: {t.error}" for t in result.timings if t.error
-    ):
-        print(line)
+            show(f"{comparison}: {ratio:.1f}×")
+    for line in result.failures():
+        show(line)
     if result.missing:
-        print(f"\nNot installed: {', '.join(result.missing)}")
+        show(f"\nNot installed: {', '.join(result.missing)}")

@@ -1,28 +1,34 @@
 """`digitknn classify`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from digitknn._utils.files import write_atomically
-from digitknn.cli import common
-from digitknn.cli.common import Method, Ties
-from digitknn.cli.formats import Format, format_lines
+from digitknn.cli import options, outputs, setup
+from digitknn.cli.formats import Format, choose_format, format_lines
+from digitknn.cli.terminal import as_usage_error, progress, say, show
 from digitknn.errors import InputError
 
-BY_SUFFIX = {".csv": Format.csv, ".json": Format.json, ".jsonl": Format.json}
+if TYPE_CHECKING:
+    from digitknn.recognition.batches import Result
+    from digitknn.recognition.readings import Reading
+    from digitknn.reports.readings import ReadingReport
 
 
 def classify(
     files: Annotated[list[Path], Argument(help="Pictures, tables of prepared digits, or folders.")],
-    method: common.MethodOption = Method.shape,
-    k: common.KOption = 20,
-    ties: common.TiesOption = Ties.nearest,
-    device: common.DeviceOption = "auto",
+    method: options.MethodOption = None,
+    metric: options.MetricOption = None,
+    k: options.KOption = 20,
+    ties: options.TiesOption = "nearest",
+    device: options.DeviceOption = "auto",
     single: Annotated[bool, Option("--single", help="Each picture holds one digit.")] = False,
+    train: options.TrainOption = None,
+    train_size: options.TrainSizeOption = None,
     examples: Annotated[
         Path | None, Option(metavar="FOLDER", help="Also use the examples taught in `draw`.")
     ] = None,
@@ -36,56 +42,78 @@ def classify(
         Path | None,
         Option(metavar="FILE.png", help="Draw the stages and neighbours of one picture."),
     ] = None,
-    as_json: common.JsonOption = False,
+    report: options.ReportOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
-    """Read the digits in drawings, scans, photos and tables."""
-    from digitknn.recognition.batches import Result, read_sources
-    from digitknn.recognition.readings import Reading
+    """Read the numbers in drawings, scans, photos and tables, by default by shape."""
+    from digitknn.datasets.labelled import load_labelled
+    from digitknn.recognition import Recognizer
+    from digitknn.recognition.batches import read_sources
 
-    with common.as_usage_error():
-        if as_json and form not in (None, Format.json):
-            raise InputError(f"--json and --format {form} contradict each other")
+    with as_usage_error():
+        form = choose_format(form, as_json, output)
         if explain and (len(files) > 1 or files[0].is_dir()):
-            raise InputError("--explain takes one picture at a time")
-        if explain and output and explain.resolve() == output.resolve():
-            raise InputError("--explain and --output name the same file")
-    form = (
-        Format.json
-        if as_json
-        else form or BY_SUFFIX.get(output.suffix.lower() if output else "", Format.table)
-    )
-    common.check_output(output, [*files, examples])
-    common.check_output(explain, [*files, examples], figure=True)
-    chosen = common.choose_device(device)
-    with common.progress(f"Preparing the {method} method"):
-        recognizer = common.build_recognizer(method, k, ties, chosen, examples=examples)
+            raise InputError("--explain takes one picture at a time; --report takes many")
+    outputs.check_outputs([*files, examples, train], figure=explain, report=report, results=output)
+    chosen_method, chosen = setup.choose_methods(method, metric)[-1], setup.choose_device(device)
+    with progress(f"Preparing the {chosen_method.name} method"):
+        references = load_labelled(train, "train") if train else None
+        references = setup.take_references(references, train_size)
+        with as_usage_error():
+            recognizer = Recognizer(chosen_method, k, ties, chosen, references, examples)
 
-    first: Reading | None = None
-    failed = False
+    seen = _Seen()
+    if report:
+        from digitknn.reports.readings import ReadingReport
 
-    def results() -> Iterator[Result]:
-        nonlocal first, failed
-        for result in read_sources(recognizer, files, single):
-            if isinstance(result.outcome, str):
-                failed = True
-                common.say(f"{result.source}: {result.outcome}")
-            else:
-                first = first or result.outcome
-            yield result
-
-    with common.progress("Reading"):
-        if output is None:
-            for line in format_lines(results(), form):
-                print(line)
-        else:
+        seen.report = ReadingReport(
+            f"Method: {chosen_method.name}, k={k}, references: {train or 'MNIST'}"
+        )
+    lines = format_lines(seen.watch(read_sources(recognizer, files, single)), form)
+    with progress("Reading"):
+        if output:
             with write_atomically(output) as file:
-                for line in format_lines(results(), form):
-                    file.write(f"{line}\n".encode(errors="backslashreplace"))
-                if first is None:  # an earlier run's results are worth more than none
+                file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
+                if seen.first is None:  # an earlier run's results are worth more than none
                     raise typer.Exit(1)
-            common.say(f"Wrote {output}, by the {method} method")
-    if explain and first:
+            say(f"Wrote {output}, by the {chosen_method.name} method")
+        else:
+            write = show if report or explain else print  # `print` stops the work if no one reads
+            for line in lines:
+                write(line)
+    if form == "kaggle" and seen.n_unsure:
+        say(f"Unsure: {seen.n_unsure:,} of {seen.n_read:,}. --format csv says which, and why.")
+    if report and seen.report and seen.first:
+        outputs.save_report(seen.report.html(), report)
+    if explain and seen.first:
         from digitknn.explain import explain as draw_explanation
 
-        common.save_figure(draw_explanation(first), explain)
-    raise typer.Exit(1 if failed else 0)
+        outputs.save_figure(draw_explanation(seen.first), explain)
+        if seen.n_read > 1:
+            say(f"That is the first of {seen.n_read:,} readings. --report shows more.")
+    is_whole = not (
+        seen.n_failed or (references and references.source and references.source.skipped)
+    )
+    raise typer.Exit(0 if is_whole else 1)
+
+
+class _Seen:
+    """What is remembered of the results as they stream by."""
+
+    def __init__(self) -> None:
+        self.first: Reading | None = None
+        self.report: ReadingReport | None = None
+        self.n_read = self.n_unsure = self.n_failed = 0
+
+    def watch(self, results: Iterable["Result"]) -> Iterator["Result"]:
+        for result in results:
+            if isinstance(result.outcome, InputError):
+                self.n_failed += 1
+                say(f"{result.place}: {result.outcome}")
+            else:
+                self.first = self.first or result.outcome
+                self.n_read += 1
+                self.n_unsure += result.outcome.unsure
+            if self.report:
+                self.report.add(result)
+            yield result

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from digitknn.cli import common
+from digitknn.cli import options, setup
+from digitknn.cli.terminal import progress, say
 
 
 def draw(
@@ -18,7 +19,7 @@ def draw(
             metavar="FOLDER", help="Where taught digits are kept. By default, in your data folder."
         ),
     ] = None,
-    device: common.DeviceOption = "auto",
+    device: options.DeviceOption = "auto",
 ) -> None:
     """Draw digits in the browser, see their neighbours vote, and teach your own hand."""
     from digitknn.datasets.taught import default_folder
@@ -26,12 +27,12 @@ def draw(
     from digitknn.web.service import Service
 
     with listen(port) as listener:
-        chosen = common.choose_device(device)
-        with common.progress("Preparing"):
+        chosen = setup.choose_device(device)
+        with progress("Preparing"):
             service = Service(examples or default_folder(), chosen)
 
         def announce(url: str) -> None:
-            common.say(f"Draw at {url} (Ctrl-C stops)")
+            say(f"Draw at {url} (Ctrl-C stops)")
             if browser:
                 webbrowser.open(url)
 

@@ -1,15 +1,14 @@
 """`digitknn evaluate`"""
 
+import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from digitknn._utils.files import write_atomically
-from digitknn.cli import common
-from digitknn.cli.common import Method, Ties
-from digitknn.cli.splits import DatasetOption, TestOption, TrainOption, load_splits
+from digitknn.cli import options, outputs, setup
+from digitknn.cli.terminal import as_usage_error, progress, show, show_json, show_table
 from digitknn.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,72 +16,77 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    method: Annotated[Method | None, Option(help="Score only this method.")] = None,
-    k: common.KOption = 20,
-    ties: common.TiesOption = Ties.nearest,
-    device: common.DeviceOption = "auto",
-    backend: common.BackendOption = "auto",
+    method: options.MethodOption = None,
+    metric: options.MetricOption = None,
+    k: options.KOption = 20,
+    ties: options.TiesOption = "nearest",
+    device: options.DeviceOption = "auto",
+    backend: options.BackendOption = "auto",
     leave_one_out: Annotated[
         bool, Option("--leave-one-out", help="Score each training image by all the others.")
     ] = False,
-    dataset: DatasetOption = "mnist",
-    train: TrainOption = None,
-    test: TestOption = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also save a page of the mistakes.")
+    dataset: options.DatasetOption = "mnist",
+    train: options.TrainOption = None,
+    test: options.TestOption = None,
+    train_size: Annotated[
+        list[int] | None, Option(min=1, help="Use only so many references; may be repeated.")
     ] = None,
-    as_json: common.JsonOption = False,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Also plot error against --train-size.")
+    ] = None,
+    report: options.ReportOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
-    """Classify the test split, and report the accuracy."""
+    """Classify the test split by both methods, or by the one named, and report the accuracy."""
     from digitknn import evaluation
+    from digitknn.recognition import Recognizer
 
-    with common.as_usage_error():
+    with as_usage_error():
         if leave_one_out and test:
             raise InputError("--leave-one-out scores the training set, so it takes no --test")
-    common.check_output(report, [train, test])
-    chosen = common.choose_device(device)
-    splits = load_splits(dataset, train, test)
+        if plot and not train_size:
+            raise InputError("--plot shows error against --train-size: give that several times")
+    outputs.check_outputs([train, test], figure=plot, report=report)
+    methods, chosen = setup.choose_methods(method, metric), setup.choose_device(device)
+    splits = setup.load_splits(dataset, train, test)
+    subsets = [setup.take_references(splits.train, size) for size in train_size or ()]
+    reference_sets = subsets or [splits.train]
     results = []
-    for each in [method] if method else Method:
-        with common.progress(f"Preparing the {each} method"):
-            recognizer = common.build_recognizer(
-                each, k, ties, chosen, references=splits.train, backend=backend
-            )
+    for each, references in itertools.product(methods, reference_sets):
+        with progress(f"Preparing the {each.name} method"), as_usage_error():
+            recognizer = Recognizer(each, k, ties, chosen, references, backend=backend)
         queries = None if leave_one_out else splits.test
-        total = len(recognizer.train if leave_one_out else splits.test.labels)
-        with common.progress(f"Classifying by {each}", total) as advance:
-            results.append(evaluation.evaluate(recognizer, queries, splits.drawn, advance))
+        with progress(f"Classifying by {each.name}", len(queries or recognizer.train)) as advance:
+            results.append(evaluation.evaluate(recognizer, queries, progress=advance))
         if as_json:
-            common.print_json(results[-1].to_json())
+            show_json(results[-1].to_json())
         else:
-            _print(results[-1], len(recognizer.train))
+            _show(results[-1], with_matrix=len(reference_sets) == 1)
     if report:
-        from digitknn.evaluation.report import report_html
+        from digitknn.reports.evaluations import evaluation_report
 
-        with write_atomically(report) as file:
-            file.write(report_html(results).encode())
-        common.say(f"Wrote {report}")
-    raise typer.Exit(1 if splits.n_skipped else 0)
+        train_name = str(train or f"the training split of {dataset}")
+        test_name = train_name if leave_one_out else str(test or f"the test split of {dataset}")
+        outputs.save_report(
+            evaluation_report(results, train_name, test_name, splits.skipped), report
+        )
+    if plot:
+        from digitknn.plots import error_against_size
+
+        curves: dict[str, dict[int, float]] = {}
+        for result in results:
+            curves.setdefault(result.name, {})[result.references] = 1 - result.accuracy
+        outputs.save_plot(error_against_size, curves, plot, f"Error against training size, k={k}")
+    raise typer.Exit(1 if splits.skipped else 0)
 
 
-def _print(result: "Evaluation", n_references: int) -> None:
-    def percent(share: float | None) -> str:
-        return "-" if share is None else f"{share:.2%}"
-
-    print(f"Method: {result.method}, k={result.k}, {n_references:,} references")
-    print("\n".join(result.summary()))
-    print("\nEach true digit, and what it was read as:")
-    common.print_table(
-        ["digit", *map(str, range(len(result.confusion))), "errors", "recall", "precision"],
-        (
-            [
-                row["digit"],
-                *(n or "." for n in counts),
-                row["errors"],
-                percent(row["recall"]),
-                percent(row["precision"]),
-            ]
-            for row, counts in zip(result.per_digit, result.confusion, strict=True)
-        ),
-    )
-    print(flush=True)
+def _show(result: "Evaluation", with_matrix: bool) -> None:
+    show("\n".join([result.title(), *result.summary(), ""]))
+    if with_matrix:
+        show("Each true digit, and what it was read as:")
+        rows = (
+            [label, *(count or "." for count in result.confusion[label, result.labels]), *figures]
+            for label, figures in result.digit_figures().items()
+        )
+        show_table(["digit", *result.labels, "errors", "recall", "precision"], rows)
+        show("")

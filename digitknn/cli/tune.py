@@ -1,66 +1,100 @@
 """`digitknn tune`"""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 from typer import Option
 
-from digitknn.cli import common
-from digitknn.cli.common import Method, Ties
-from digitknn.cli.splits import DatasetOption, TestOption, TrainOption, load_splits
+from digitknn.cli import options, outputs, setup
+from digitknn.cli.terminal import as_usage_error, progress, say, show, show_json, show_table
 
 BAR_WIDTH = 36
 
 
+class Curve(NamedTuple):
+    """Errors for k = 1, 2, ..."""
+
+    method: str
+    metric: str
+    n_references: int
+    errors: list[int]
+    test_errors: list[int]  # empty without a test set
+
+    @property
+    def best(self) -> int:
+        return self.errors.index(min(self.errors)) + 1
+
+
 def tune(
-    method: common.MethodOption = Method.shape,
+    method: options.MethodOption = None,
+    metric: options.MetricOption = None,
     k: Annotated[int, Option("-k", "--max-k", min=1, help="The largest k to score.")] = 40,
-    ties: common.TiesOption = Ties.nearest,
-    device: common.DeviceOption = "auto",
-    dataset: DatasetOption = "mnist",
-    train: TrainOption = None,
-    test: TestOption = None,
-    plot: common.PlotOption = None,
-    as_json: common.JsonOption = False,
+    ties: options.TiesOption = "nearest",
+    device: options.DeviceOption = "auto",
+    dataset: options.DatasetOption = "mnist",
+    train: options.TrainOption = None,
+    test: options.TestOption = None,
+    train_size: options.TrainSizeOption = None,
+    plot: options.PlotOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Score every k by leave-one-out. A --test set is scored too, but does not choose k."""
     from digitknn.evaluation import errors_by_k
+    from digitknn.recognition import Recognizer
 
-    common.check_output(plot, [train, test], figure=True)
-    chosen = common.choose_device(device)
-    splits = load_splits(dataset, train, test)
-    with common.progress(f"Preparing the {method} method"):
-        recognizer = common.build_recognizer(method, k, ties, chosen, references=splits.train)
-    count = len(recognizer.train)
-    with common.progress("Leaving one out", count) as advance:
-        errors = errors_by_k(recognizer, progress=advance)
-    test_errors = errors_by_k(recognizer, splits.test, splits.drawn) if test else []
-    best = errors.index(min(errors)) + 1
-
-    if as_json:
-        for each, wrong in enumerate(errors, 1):
-            record = {"method": method, "k": each, "count": count, "errors": wrong}
-            tested = {"test_errors": test_errors[each - 1]} if test else {}
-            common.print_json(
-                record | {"accuracy": 1 - wrong / count, "best": each == best} | tested
-            )
-    else:
-        print(f"Method: {method}, leave-one-out on {count:,} references")
-        bars = ["#" * round(BAR_WIDTH * wrong / max(1, *errors)) for wrong in errors]
-        common.print_table(
-            ["k", "", "errors", "rate"] + ["test errors"] * bool(test),
-            (
-                [i + 1, bars[i], n, f"{n / count:.2%}", *test_errors[i : i + 1]]
-                for i, n in enumerate(errors)
-            ),
-            left=2,
-        )
-        print(f"Fewest errors at k={best}")
+    outputs.check_outputs([train, test], figure=plot)
+    methods, chosen = setup.choose_methods(method, metric), setup.choose_device(device)
+    splits = setup.load_splits(dataset, train, test)
+    references, rates = setup.take_references(splits.train, train_size), {}
+    for each in methods:
+        with progress(f"Preparing the {each.name} method"), as_usage_error():
+            recognizer = Recognizer(each, k, ties, chosen, references)
+        count = len(recognizer.train)
+        test_errors = errors_by_k(recognizer, splits.test) if test else []
+        with progress("Leaving one out", count) as advance:
+            errors = errors_by_k(recognizer, progress=advance)
+        curve = Curve(each.name, each.metric, count, errors, test_errors)
+        if as_json:
+            _show_json(curve)
+        else:
+            _show(curve)
+        if curve.best == k:
+            say(f"For {each.name}, the best k is the largest tried: a larger -k may do better.")
+        rates[f"{each.name}, leave-one-out"] = [wrong / count for wrong in errors]
+        if test:
+            rates[f"{each.name}, test"] = [wrong / len(splits.test) for wrong in test_errors]
     if plot:
         from digitknn.plots import error_against_k
 
-        curves = {"leave-one-out": [wrong / count for wrong in errors]}
-        if test:
-            curves["test"] = [wrong / len(splits.test.labels) for wrong in test_errors]
-        common.save_plot(error_against_k, curves, plot, f"The {method} method")
-    raise typer.Exit(1 if splits.n_skipped else 0)
+        outputs.save_plot(error_against_k, rates, plot, "Error against k")
+    raise typer.Exit(1 if splits.skipped else 0)
+
+
+def _show_json(curve: Curve) -> None:
+    for k, wrong in enumerate(curve.errors, 1):
+        record = {
+            "method": curve.method,
+            "metric": curve.metric,
+            "k": k,
+            "count": curve.n_references,
+            "errors": wrong,
+            "accuracy": 1 - wrong / curve.n_references,
+            "best": k == curve.best,
+        }
+        show_json(record | ({"test_errors": curve.test_errors[k - 1]} if curve.test_errors else {}))
+
+
+def _show(curve: Curve) -> None:
+    name = f"{curve.method} ({curve.metric})"
+    show(f"Method: {name}, leave-one-out on {curve.n_references:,} references")
+    most = max(1, *curve.errors)
+    columns = {
+        "k": range(1, len(curve.errors) + 1),
+        "": ["#" * round(BAR_WIDTH * wrong / most) for wrong in curve.errors],
+        "errors": curve.errors,
+        "rate": [f"{wrong / curve.n_references:.2%}" for wrong in curve.errors],
+    }
+    if curve.test_errors:
+        columns["test errors"] = curve.test_errors
+    show_table(list(columns), zip(*columns.values(), strict=True), left=2)
+    show(f"Fewest errors at k={curve.best}\n")

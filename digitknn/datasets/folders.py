@@ -10,15 +10,20 @@ from digitknn.errors import InputError
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
-def visible_files(folder: Path) -> Iterator[Path]:
-    """In order of name, recursively. Hidden files, and links to folders, are left out."""
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in SYSTEM_FILES
+
+
+def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """In order of name, recursively. A link is followed, unless it leads back to a folder above."""
+    above |= {folder.resolve()}
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name.lower() in SYSTEM_FILES:
+        if is_hidden(path.name):
             continue
         if not path.is_dir():
             yield path
-        elif not path.is_symlink():
-            yield from visible_files(path)
+        elif not any(each.is_relative_to(path.resolve()) for each in above):
+            yield from visible_files(path, above)
 
 
 def readable_files(folder: Path) -> Iterator[Path]:

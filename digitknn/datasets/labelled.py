@@ -1,53 +1,91 @@
-"""A user's own labelled set: a table, an IDX pair, or a folder of LABEL/FILE pictures."""
+"""The one way in for labelled images, however they are held."""
 
-from collections.abc import Callable
+import logging
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from torch.utils.data import DataLoader, Dataset
 
-from digitknn.datasets.digits import Digits, as_digits
+from digitknn._utils.formats import describe_unknown
+from digitknn._utils.tensors import TensorLike
+from digitknn.datasets.archives import Split
+from digitknn.datasets.digits import Digits, Source
 from digitknn.datasets.folders import label_of, visible_files
-from digitknn.datasets.idx import BYTES_MAGIC, read_idx, read_start
+from digitknn.datasets.streams import read_start
 from digitknn.datasets.tables import is_table, read_table
+from digitknn.datasets.torch_sets import from_dataset, is_item
 from digitknn.errors import InputError, reason_for
 
+LabelledImages = (
+    Digits | tuple[TensorLike, TensorLike] | Dataset | DataLoader | str | os.PathLike[str]
+)
 
-def load_labelled(path: Path, skip: Callable[[Path, str], None]) -> Digits:
-    """Of an IDX pair, name the images. `skip` is told of each picture that cannot be used."""
+
+def as_labelled(data: LabelledImages, split: Split) -> Digits:
+    """`split` chooses among the sets of an archive."""
+    if isinstance(data, Digits):
+        digits = data
+    elif isinstance(data, str | os.PathLike):
+        digits = load_labelled(Path(data), split)
+    elif isinstance(data, Dataset | DataLoader) or _is_list_of_items(data):
+        digits = from_dataset(data)
+    elif isinstance(data, tuple | list) and len(data) == 2:
+        if any(isinstance(part, Dataset) for part in data):
+            raise InputError("these are two sets: give one, as in train, test = load_mnist()")
+        digits = Digits(*data)
+    else:
+        raise InputError(
+            "labelled images are a pair (images, labels), a torch Dataset or DataLoader, "
+            f"or a path, not {type(data).__name__}"
+        )
+    if len(digits) == 0:
+        raise InputError("the set holds no images")
+    return digits
+
+
+def _is_list_of_items(data: object) -> bool:
+    return isinstance(data, Sequence) and len(data) > 0 and all(map(is_item, data[:2]))
+
+
+def load_labelled(path: Path, split: Split) -> Digits:
+    """A table, an archive, the images of an IDX pair, or a folder of LABEL/FILE pictures."""
     try:
-        return _from_folder(path, skip) if path.is_dir() else _from_table(path)
+        return _from_folder(path) if path.is_dir() else _from_table(path, split)
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {reason_for(error)}") from error
 
 
-def _from_table(path: Path) -> Digits:
+def _from_table(path: Path, split: Split) -> Digits:
+    if path.exists() and not path.is_file():
+        raise InputError("not a plain file")
     if not is_table(path):
-        raise InputError("not a CSV or TSV table, an IDX file, or a folder")
-    images, labels = read_table(path)
+        from digitknn.preprocessing.pages import is_picture
+
+        if is_picture(path):
+            raise InputError("this is one picture: give a folder of them, laid out as LABEL/FILE")
+        raise InputError(describe_unknown(read_start(path)))
+    images, labels = read_table(path, split)
     if labels is None:
-        if not read_start(path, 3).startswith(BYTES_MAGIC):
-            raise InputError("there are no labels: use a table with a column named 'label'")
-        name = path.name.replace("images", "labels").replace("idx3", "idx1")
-        if name == path.name or not path.with_name(name).exists():
-            raise InputError(
-                "its labels must lie beside it, named with 'labels' for 'images' and idx1 for idx3"
-            )
-        labels = read_idx(path.with_name(name))
-    return as_digits(images, labels)
+        raise InputError("there are no labels: use a table with a column named 'label'")
+    return Digits(images, labels, Source(str(path), np.arange(1, len(images) + 1)))
 
 
-def _from_folder(folder: Path, skip: Callable[[Path, str], None]) -> Digits:
+def _from_folder(folder: Path) -> Digits:
     from digitknn.preprocessing.prepared import load_prepared
 
-    images, labels = [], []
+    images, labels, files, skipped = [], [], [], []
     for path in visible_files(folder):
         try:
             label, image = label_of(path, folder), load_prepared(path)
         except InputError as error:
-            skip(path, str(error))
+            skipped.append(f"{path}: {error}")
+            logging.getLogger("digitknn").warning("skipped %s", skipped[-1])
         else:
             labels.append(label)
             images.append(image)
+            files.append(path)
     if not images:
         raise InputError("no pictures are laid out as LABEL/FILE, such as 7/mine.png")
-    return as_digits(np.stack(images), labels)
+    return Digits(np.stack(images), labels, Source(str(folder), np.array(files), tuple(skipped)))

@@ -6,8 +6,8 @@ import torch
 
 from digitknn._utils.cache import cached, key_of_files
 from digitknn._utils.constants import SIDE
+from digitknn.datasets.arrays import read_array
 from digitknn.datasets.digits import Digits
-from digitknn.datasets.idx import read_idx
 
 FOLDER = Path(__file__).with_name("mnist_files")
 
@@ -20,6 +20,6 @@ def load_mnist() -> tuple[Digits, Digits]:
 def load_split(split: str) -> Digits:
     path = FOLDER / f"{split}-images-idx3-ubyte.gz"
     # Unpacking would be a large part of a short command.
-    pixels = cached(split, key_of_files(path), lambda: read_idx(path))
-    labels = read_idx(FOLDER / f"{split}-labels-idx1-ubyte.gz")
+    pixels = cached(split, key_of_files(path), lambda: read_array(path))
+    labels = read_array(FOLDER / f"{split}-labels-idx1-ubyte.gz")
     return Digits(torch.from_numpy(pixels).view(-1, SIDE, SIDE), torch.from_numpy(labels).long())

@@ -1,8 +1,11 @@
 """The digits that a person has taught: a folder of LABEL/FILE pictures."""
 
 import hashlib
+import itertools
 import logging
 import os
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +21,7 @@ from digitknn.errors import InputError
 from digitknn.preprocessing.prepared import load_prepared, save_prepared
 
 log = logging.getLogger(__name__)
+REMOVED = ".removed"
 
 
 class Example(NamedTuple):
@@ -42,7 +46,8 @@ class Examples:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._seen: dict[tuple[Path, int, int], Example | str] = {}
+        self._seen: dict[tuple[Path, int, int], Example | InputError] = {}
+        self.removed: dict[str, Example] = {}  # by key; those that this object removed
         self.refresh()
 
     @property
@@ -51,7 +56,7 @@ class Examples:
 
     @property
     def skipped(self) -> list[str]:
-        return [entry for entry in self._seen.values() if isinstance(entry, str)]
+        return [str(entry) for entry in self._seen.values() if isinstance(entry, InputError)]
 
     def digits(self) -> Digits:
         usable = self.usable
@@ -82,18 +87,49 @@ class Examples:
             if other != path:
                 other.unlink()
 
-    def remove(self, key: str) -> None:
-        paths = [example.path for example in self.usable if example.key == key]
-        if not paths:
-            raise InputError("there is no such example")
-        paths[0].unlink(missing_ok=True)
+    def relabel(self, key: str, label: int) -> str:
+        """Like `remove` and `restore`, this moves the file and returns its new key."""
+        example = self._find(key, self.usable)
+        return key if label == example.label else self._move(example, self.folder / str(label)).key
 
-    def _read(self, path: Path) -> Example | str:
-        name = path.relative_to(self.folder).as_posix()
+    def remove(self, key: str) -> str:
+        """It goes to a hidden folder, since it may be the only copy of someone's photo."""
+        example = self._find(key, self.usable)
+        moved = self._move(example, self.folder / REMOVED / str(example.label))
+        self.removed[moved.key] = moved
+        return moved.key
+
+    def restore(self, key: str) -> str:
+        example = self._find(key, self.removed.values())
+        moved = self._move(example, self.folder / str(example.label))
+        del self.removed[key]
+        return moved.key
+
+    def _find(self, key: str, examples: Iterable[Example]) -> Example:
+        for example in examples:
+            if example.key == key:
+                return example
+        raise InputError("there is no such example")
+
+    def _move(self, example: Example, folder: Path) -> Example:
+        folder.mkdir(parents=True, exist_ok=True)
+        numbered = (
+            example.path.with_stem(f"{example.path.stem}-{n}").name for n in itertools.count(2)
+        )
+        paths = (folder / name for name in itertools.chain([example.path.name], numbered))
+        path = next(path for path in paths if not os.path.lexists(path))
+        shutil.move(example.path, path)
+        return example._replace(key=self._key(path), path=path)
+
+    def _key(self, path: Path) -> str:
+        return hashlib.sha256(os.fsencode(path.relative_to(self.folder))).hexdigest()[:16]
+
+    def _read(self, path: Path) -> Example | InputError:
         try:
             label, image = label_of(path, self.folder, largest=9), load_prepared(path)
         except InputError as error:
-            message = f"skipped the example {name!r}: {error}"
-            log.warning(message)
-            return message
-        return Example(hashlib.sha256(os.fsencode(name)).hexdigest()[:16], path, label, image)
+            name = path.relative_to(self.folder).as_posix()
+            failure = InputError(f"skipped the example {name!r}: {error}")
+            log.warning("%s", failure)
+            return failure
+        return Example(self._key(path), path, label, image)

@@ -4,7 +4,8 @@ import contextlib
 import sys
 
 from digitknn._utils.cache import cache_folder
-from digitknn.datasets.digits import Digits, as_digits
+from digitknn.datasets.digits import Digits
+from digitknn.datasets.torch_sets import from_dataset
 from digitknn.errors import InputError
 
 CLASSES = ("MNIST", "FashionMNIST", "KMNIST", "QMNIST")
@@ -36,6 +37,4 @@ def load_dataset(name: str) -> tuple[Digits, Digits]:
         raise InputError(
             f"could not load {name}: fetch {', '.join(urls)} and put them in {root / name / 'raw'}"
         ) from error
-    # QMNIST keeps the writer and more beside each label.
-    train, test = (as_digits(s.data, s.targets.view(len(s.data), -1)[:, 0]) for s in (train, test))
-    return train, test
+    return from_dataset(train), from_dataset(test)

@@ -1,5 +1,6 @@
-"""Scoring a recognizer, and the report of its answers."""
+"""Scoring a recognizer."""
 
-from digitknn.evaluation.scoring import Evaluation, Mistake, errors_by_k, evaluate
+from digitknn.evaluation.results import Evaluation, Mistake
+from digitknn.evaluation.scoring import errors_by_k, evaluate
 
 __all__ = ["Evaluation", "Mistake", "errors_by_k", "evaluate"]

@@ -1,6 +1,12 @@
 """Plots for learning k-NN. Each draws on `ax`, or on new axes, and returns the axes."""
 
-from digitknn.plots.charts import confusion_matrix, digit_grid, error_against_k, timings
+from digitknn.plots.charts import (
+    confusion_matrix,
+    digit_grid,
+    error_against_k,
+    error_against_size,
+    timings,
+)
 from digitknn.plots.look import COLOURS, style
 from digitknn.plots.plane import decision_regions, query_neighbors
 
@@ -10,6 +16,7 @@ __all__ = [
     "decision_regions",
     "digit_grid",
     "error_against_k",
+    "error_against_size",
     "query_neighbors",
     "style",
     "timings",

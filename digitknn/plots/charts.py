@@ -1,5 +1,6 @@
 """Pictures of digits, and charts of results."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from digitknn._utils.constants import SIDE
 from digitknn._utils.tensors import TensorLike
 from digitknn.plots.look import new_axes, style
 
+CELL, CAPTION_LINE = 30, 8  # in an image's pixels
+
 
 def digit_grid(
     images: TensorLike,
@@ -21,42 +24,50 @@ def digit_grid(
 ) -> Axes:
     """28×28 images, dark on light, each with a caption below it."""
     images = np.asarray(images).reshape(-1, SIDE, SIDE)
-    columns = max(1, min(columns, len(images)))
-    rows, cell = max(1, -(-len(images) // columns)), 30 if captions is None else 40
-    ax = ax or new_axes((0.75 * columns, 0.025 * cell * rows + 0.3))
-    sheet = np.full((rows * cell, columns * 30), np.nan)
+    columns, height = grid_size(len(images), captions, columns)
+    ax = ax or new_axes((0.75 * columns, 0.75 * height + 0.3))
+    sheet, step = np.full((round(height * CELL), columns * CELL), np.nan), _row_height(captions)
     for number, image in enumerate(images):
-        top, left = number // columns * cell, number % columns * 30
+        top, left = number // columns * step, number % columns * CELL
         sheet[top : top + SIDE, left : left + SIDE] = image
         if captions is not None:
-            ax.text(
-                left + 13.5,
-                top + 29,
-                str(captions[number]),
-                ha="center",
-                va="top",
-                size=8,
-                parse_math=False,
-            )
+            x, y, caption = left + SIDE / 2, top + SIDE + 1, str(captions[number])
+            ax.text(x, y, caption, ha="center", va="top", size=7.5, parse_math=False)
     peak = max(1, images.max(initial=0))
-    ax.imshow(sheet, cmap="gray_r", vmin=-0.06 * peak, vmax=peak, interpolation="nearest")
+    ax.imshow(sheet, cmap="gray_r", vmin=-0.06 * peak, vmax=peak, interpolation="none")
     ax.set_axis_off()
     return ax
 
 
+def grid_size(count: int, captions: Sequence[object] | None, columns: int) -> tuple[int, float]:
+    """The width and height of `digit_grid`, in widths of a cell."""
+    columns = max(1, min(columns, count))
+    return columns, max(1, math.ceil(count / columns)) * _row_height(captions) / CELL
+
+
+def _row_height(captions: Sequence[object] | None) -> int:
+    lines = [] if captions is None else [str(caption).count("\n") + 1 for caption in captions]
+    return CELL + CAPTION_LINE * max(lines, default=0)
+
+
 def confusion_matrix(counts: ArrayLike, ax: Axes | None = None) -> Axes:
-    """`counts[true label, answer]`, shaded on a log scale so that rare mistakes show."""
+    """`counts[true label, answer]`, on a log scale so that rare mistakes show.
+
+    Labels that never occur are left out.
+    """
     counts = np.asarray(counts)
+    labels = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
+    counts = counts[labels][:, labels]
     ax = ax or new_axes((5.2, 5))
-    shades = LogNorm(0.5, max(2, counts.max()))
+    shades = LogNorm(0.5, counts.max(initial=2))
     ax.imshow(np.ma.masked_equal(counts, 0), cmap="Blues", norm=shades)
     for truth, answer in zip(*counts.nonzero(), strict=True):
-        colour = "white" if shades(counts[truth, answer]) > 0.6 else "black"
-        ax.text(
-            answer, truth, counts[truth, answer], ha="center", va="center", color=colour, size=8
-        )
-    ticks = range(len(counts))
-    ax.set(xticks=ticks, yticks=ticks, xlabel="answer", ylabel="true label")
+        count = counts[truth, answer]
+        colour = "white" if shades(count) > 0.6 else "black"
+        ax.text(answer, truth, count, ha="center", va="center", color=colour, size=8)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks(range(len(labels)), labels=list(map(str, labels)))
+    ax.set(xlabel="answer", ylabel="true label")
     return ax
 
 
@@ -71,6 +82,19 @@ def error_against_k(curves: Mapping[str, Sequence[float]], ax: Axes | None = Non
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set(xlabel="k", ylabel="error", ylim=(0, None))
+    ax.legend()
+    return ax
+
+
+def error_against_size(curves: Mapping[str, Mapping[int, float]], ax: Axes | None = None) -> Axes:
+    """Learning curves: each maps a number of references to the error rate."""
+    ax = ax or new_axes()
+    for number, (name, rates) in enumerate(curves.items()):
+        sizes = sorted(rates)
+        ax.semilogx(sizes, [rates[size] for size in sizes], label=name, **style(number))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(xlabel="training images", ylabel="error", ylim=(0, None))
+    ax.grid(alpha=0.3)
     ax.legend()
     return ax
 

@@ -1,20 +1,40 @@
 """k-NN on two columns, where all of it can be seen."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from numpy.typing import ArrayLike
 
+from digitknn._utils.constants import Metric
 from digitknn.errors import InputError
 from digitknn.plots.look import new_axes, style
+from digitknn.search.metrics import power_of
 
 GRID = 250
 
 
+class Classifier(Protocol):
+    def predict(self, X: ArrayLike, /) -> np.ndarray: ...
+
+
+class NeighborClassifier(Classifier, Protocol):
+    p: float
+    metric: Metric
+
+    def predict_proba(self, X: ArrayLike, /) -> np.ndarray: ...
+    def kneighbors(self, X: ArrayLike, /) -> Iterable[np.ndarray]: ...
+
+
 def decision_regions(
-    model: Any, X: Any, y: Any, X_test: Any = None, y_test: Any = None, ax: Axes | None = None
+    model: Classifier,
+    X: ArrayLike,
+    y: ArrayLike,
+    X_test: ArrayLike | None = None,
+    y_test: ArrayLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Where a classifier fitted on two columns gives each answer, with its training rows.
 
@@ -53,9 +73,13 @@ def decision_regions(
 
 
 def query_neighbors(
-    model: Any, X: Any, y: Any, query: Sequence[float], ax: Axes | None = None
+    model: NeighborClassifier,
+    X: ArrayLike,
+    y: ArrayLike,
+    query: Sequence[float],
+    ax: Axes | None = None,
 ) -> Axes:
-    """One query, with lines to its neighbours and the circle that holds them.
+    """One query, with its neighbours ringed, the circle that holds them, and their vote.
 
     `model` is a k-NN classifier fitted on X and y. For p=1 the circle is a diamond, and it looks
     round only where both axes have the same scale.
@@ -63,19 +87,37 @@ def query_neighbors(
     ax = _scatter_classes(X, y, ax)
     centre = np.array([query], float)
     distances, indices = model.kneighbors(_like(X, centre))
-    for neighbor in _plane(X)[indices[0]]:
-        ax.plot(*np.stack([centre[0], neighbor]).T, color="black", linewidth=0.8)
-    angles = np.linspace(0, 2 * np.pi, 361)
-    ring = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    ring *= distances[0, -1] / np.linalg.norm(ring, model.p, axis=1, keepdims=True)
-    ax.plot(*(centre + ring).T, "--", color="black", linewidth=0.8, scalex=False, scaley=False)
+    low, high = ax.dataLim.get_points()
+    is_outside = (centre < low - 0.05 * (high - low)) | (centre > high + 0.05 * (high - low))
+    if is_outside.any():
+        ax.update_datalim(centre)
+    ax.autoscale_view()
+    ax.set_autoscale_on(False)  # among the rows, the axes must not move with the query
+    neighbors = _plane(X)[indices[0]]
+    for neighbor in neighbors:
+        ax.plot(*np.stack([centre[0], neighbor]).T, color="grey", linewidth=0.6, zorder=0)
+    _scatter(ax, neighbors, s=70, facecolors="none", edgecolors="black", linewidths=0.7)
+    if model.metric != "cosine":
+        angles = np.linspace(0, 2 * np.pi, 361)
+        ring = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        ring *= distances[0, -1] / np.linalg.norm(
+            ring, power_of(model.metric, model.p), axis=1, keepdims=True
+        )
+        ax.plot(*(centre + ring).T, "--", color="black", linewidth=0.8)
+    labels, shares = np.asarray(y)[indices[0]], model.predict_proba(_like(X, centre))[0]
+    tally = [
+        f"{label}: {np.sum(labels == label)} of {len(labels)} ({share:.0%})"
+        for label, share in zip(np.unique(y), shares, strict=True)
+    ]
     answer = model.predict(_like(X, centre))[0]
-    _scatter(ax, centre, s=160, marker="*", color="black", label=f"query: {answer}", zorder=3)
-    ax.legend(fontsize="small")
+    tie = ", by the tie rule" if np.sum(shares == shares.max()) > 1 else ""
+    _scatter(ax, centre, s=90, marker="+", color="black", linewidths=1, label="query")
+    handles = ax.get_legend_handles_labels()[0][-len(tally) - 1 :]
+    ax.legend(handles, [*tally, f"query: {answer}{tie}"], fontsize="small", loc="upper right")
     return ax
 
 
-def _plane(X: Any) -> np.ndarray:
+def _plane(X: ArrayLike) -> np.ndarray:
     points = np.asarray(X, float)
     if points.ndim != 2 or points.shape[1] != 2:
         raise InputError(f"this plot needs rows of two columns, not shape {points.shape}")
@@ -91,7 +133,7 @@ def _scatter(ax: Axes, points: np.ndarray, **look: Any) -> None:
     ax.scatter(points[:, 0], points[:, 1], **look)
 
 
-def _scatter_classes(X: Any, y: Any, ax: Axes | None) -> Axes:
+def _scatter_classes(X: ArrayLike, y: ArrayLike, ax: Axes | None) -> Axes:
     points, labels = _plane(X), np.asarray(y)
     ax = ax or new_axes()
     for number, label in enumerate(np.unique(labels)):

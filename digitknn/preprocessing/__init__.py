@@ -1,6 +1,6 @@
-"""Any picture -> MNIST-style 28×28 images. Nothing here knows of neighbours."""
+"""Any picture -> lines of writing -> candidates as 28×28 images. It knows no neighbours."""
 
 from digitknn.preprocessing.decode import Box, Picture
-from digitknn.preprocessing.pipeline import Glyph, NoDigitFound, Page, find_digits, preprocess
+from digitknn.preprocessing.pipeline import NoDigitFound, Page, find_writing, preprocess
 
-__all__ = ["Box", "Glyph", "NoDigitFound", "Page", "Picture", "find_digits", "preprocess"]
+__all__ = ["Box", "NoDigitFound", "Page", "Picture", "find_writing", "preprocess"]

@@ -1,25 +1,26 @@
 """Any picture -> upright colour values of a workable size."""
 
-import io
 import math
 import os
-import threading
-import warnings
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Union
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from numpy.typing import ArrayLike
+from PIL import ExifTags, Image, ImageOps
 
-from digitknn._utils.formats import PICTURE_FORMATS
+from digitknn._utils.constants import SIDE
 from digitknn.errors import InputError
+from digitknn.preprocessing.pages import File, as_input_error, choose_page, open_page
 
-Picture = Any  # a path, a file's bytes, a PIL image, an array or a tensor
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Picture = Union[File, Image.Image, ArrayLike, "Tensor"]
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 MAX_PIXELS = 250_000_000  # phones go up to 200 million
 WORKING_PIXELS = 600_000
-CLOSE_UP_PIXELS = 5_000_000
-_OPENING = threading.Lock()
+CLOSE_UP_PIXELS = 9_000_000  # an A4 scan at 300 dpi
 
 
 class Decoded(NamedTuple):
@@ -27,55 +28,30 @@ class Decoded(NamedTuple):
     region: Box  # the part of the upright picture that they show
 
 
-def decode(picture: Picture, region: Box | None = None) -> Decoded:
+def decode(picture: Picture, page: int | None = None, region: Box | None = None) -> Decoded:
     """The whole picture or a close-up of a region, shrunk if it is larger than is useful."""
-    try:
-        if isinstance(picture, Image.Image):
-            return _shrink(picture, picture.size, region)
-        if not isinstance(picture, str | os.PathLike | bytes):
-            image = _from_array(picture)
-            return _shrink(image, image.size, region)
-        with _open(picture) as image:
+    if isinstance(picture, str | os.PathLike | bytes):
+        with open_page(picture, page) as image:
             size = image.size
             if region is None:  # a JPEG decodes faster when it may come out smaller
                 factor = _shrink_factor(size)
                 image.draft(None, (max(1, size[0] // factor), max(1, size[1] // factor)))
             return _shrink(image, size, region)
-    except InputError:
-        raise
-    except Exception as error:  # each decoder has its own ways to fail
-        reason = getattr(error, "strerror", None)
-        raise InputError(reason or f"the picture is damaged or cut short ({error})") from error
+    choose_page(page, 1)
+    with as_input_error():
+        image = picture if isinstance(picture, Image.Image) else _from_array(picture)
+        return _shrink(image, image.size, region)
 
 
-def _open(source: str | os.PathLike[str] | bytes) -> Image.Image:
-    def attempt(formats: tuple[str, ...]) -> Image.Image:
-        # Pillow's own limit is below a 200 MP photo, and it can be lifted only globally.
-        with _OPENING, warnings.catch_warnings(action="ignore"):
-            limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-            try:
-                return Image.open(
-                    io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats
-                )
-            finally:
-                Image.MAX_IMAGE_PIXELS = limit
-
-    try:
-        return attempt(tuple(name for name in PICTURE_FORMATS if name != "HEIF"))
-    except UnidentifiedImageError:
-        import pillow_heif  # slow to load, so only now
-
-        pillow_heif.register_heif_opener()
-    try:
-        return attempt(("HEIF",))
-    except UnidentifiedImageError:
-        if not (source if isinstance(source, bytes) else os.stat(source).st_size):  # noqa: PTH116
-            raise InputError("the file is empty") from None
-        raise InputError("not a PNG, JPEG, HEIC, AVIF, WebP, GIF, BMP or TIFF picture") from None
-
-
-def _from_array(data: Any) -> Image.Image:
-    array = np.asarray(data.detach().cpu() if hasattr(data, "detach") else data)
+def _from_array(data: Picture) -> Image.Image:
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    if is_list and not (isinstance(data[0], list | tuple) or np.ndim(data[0]) == 1):  # type: ignore[index]
+        raise InputError("read takes one picture at a time, not a list of them")
+    if hasattr(data, "detach"):  # NumPy has no bfloat16
+        data = data.detach().cpu().float() if data.is_floating_point() else data.cpu()  # type: ignore[union-attr]
+    array = np.asarray(data)
+    if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] in (2, 3, 4):
+        _refuse_a_batch(array)
     if array.ndim == 3 and array.shape[2] > 4 >= array.shape[0]:  # torch puts channels first
         array = array.transpose(1, 2, 0)
     if array.ndim == 3 and array.shape[2] == 1:
@@ -87,6 +63,16 @@ def _from_array(data: Any) -> Image.Image:
             f"not {array.dtype.name} of shape {array.shape}"
         )
     return Image.fromarray(_as_bytes(array))
+
+
+def _refuse_a_batch(planes: np.ndarray) -> None:
+    """Several grey pictures have the shape of one in colour, but have their edges elsewhere."""
+    planes = planes[:3, :: planes.shape[1] // 256 + 1, :: planes.shape[2] // 256 + 1].astype(float)
+    edges = np.abs(np.diff(planes, axis=2)).reshape(len(planes), -1)
+    edges = edges[edges.std(axis=1) > 0]
+    is_mnist = planes.shape[1:] == (SIDE, SIDE) and len(edges) > 1
+    if len(planes) == 2 or (is_mnist and np.corrcoef(edges).min() < 0.7):
+        raise InputError("read takes one picture at a time; predict takes many prepared ones")
 
 
 def _as_bytes(values: np.ndarray) -> np.ndarray:

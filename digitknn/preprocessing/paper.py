@@ -5,6 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from digitknn.preprocessing.filters import edge_energy, local_median, median, resized, thumbnail
+from digitknn.preprocessing.ink import TINY
 
 SHEET_THUMBNAIL = 72
 
@@ -12,8 +13,50 @@ SHEET_THUMBNAIL = 72
 def dark_on_light(values: np.ndarray) -> np.ndarray:
     """uint8 (height, width, 1 or 3) -> float32 (height, width)."""
     grey = values[..., 0].astype(np.float32) if values.shape[2] == 1 else _best_mix(values)
-    grey = _only_the_sheet(grey)
+    grey = _only_the_sheet(_without_margins(grey))
     return grey if _ink_is_dark(grey) else 255 - grey
+
+
+def has_flat_paper(grey: np.ndarray) -> bool:
+    """As a drawing has: most of it is exactly its lightest value."""
+    return bool(np.count_nonzero(grey == grey.max()) > 0.5 * grey.size)
+
+
+def _without_margins(grey: np.ndarray) -> np.ndarray:
+    """Paint paper over a scanner's black margin: a dark band along all of a side."""
+    if min(grey.shape) <= TINY:
+        return grey
+    darkest, lightest = grey.min(), grey.max()
+    for view in (grey, grey[:, ::-1], grey.T, grey.T[:, ::-1]):  # each side in turn is the left
+        rows = np.arange(0, len(view), len(view) // 100 + 1)
+        threshold = darkest + 0.4 * (lightest - darkest)
+        if darkest > 0.4 * lightest or (view[rows, 0] < threshold).mean() < 0.5:
+            continue
+        is_dark = view[rows] < threshold
+        depths = np.where(is_dark.all(axis=1), view.shape[1], is_dark.argmin(axis=1))
+        inner = (depths > 0) & (depths < view.shape[1])  # the others may lie in another margin
+        if inner.mean() < 0.5:
+            continue
+        edge = np.polyfit(rows[inner], depths[inner], 1)
+        expected, give = np.polyval(edge, rows).clip(0), 3 + 0.02 * len(view)
+        start = int(expected.max() + give)
+        is_straight = (np.abs(depths - expected) <= give)[depths < view.shape[1]].mean() > 0.95
+        is_pen = depths.max() < 0.06 * view.shape[1] and has_flat_paper(grey)
+        rest = is_dark[inner, start:]
+        if (
+            is_straight
+            and not is_pen
+            and rest.shape[1] > 0.2 * view.shape[1]
+            and rest.mean() < 0.35
+        ):
+            # The paper is darker beside the margin, so the paint comes from further in.
+            is_margin = np.arange(start) < np.polyval(edge, np.arange(len(view)))[:, None] + 2
+            beside = view[:, start : start + view.shape[1] // 8 + 1]
+            paper = local_median(np.sort(beside, axis=1)[::4, [beside.shape[1] // 2]], 9)
+            view[:, :start] = np.where(
+                is_margin, paper.repeat(4, axis=0)[: len(view)], view[:, :start]
+            )
+    return grey
 
 
 def _best_mix(colours: np.ndarray) -> np.ndarray:

@@ -1,18 +1,24 @@
-"""The stages in order: decode -> ink -> strokes -> digits -> 28×28."""
+"""The stages in order: decode -> ink -> lines -> strips -> candidates as 28×28 images."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
+from digitknn._utils.constants import SIDE
 from digitknn.errors import InputError
+from digitknn.preprocessing.candidates import Candidates, find_candidates
+from digitknn.preprocessing.components import stroke_width, typical_height
 from digitknn.preprocessing.decode import Box, Picture, decode
-from digitknn.preprocessing.filters import thumbnail
-from digitknn.preprocessing.normalize import even_strokes, only_shrink, scale_and_centre
+from digitknn.preprocessing.filters import resized, thumbnail
+from digitknn.preprocessing.lines import Line, find_lines, into_rows, lone_digit
 from digitknn.preprocessing.paper import dark_on_light
-from digitknn.preprocessing.segment import group_digits, join, ways_to_cut
-from digitknn.preprocessing.strokes import Component, find_strokes, stroke_width
+from digitknn.preprocessing.strips import cut_strip
+from digitknn.preprocessing.strokes import Strokes, find_strokes
 
-GLANCE = 150  # pixels a side; enough for most pictures, and several times faster
+COARSE = 150  # pixels a side; enough for most pictures, and several times faster
 SHARP_HEIGHT = 24  # pixels; digits that shrinking made smaller are looked at again, closer
 
 
@@ -21,82 +27,120 @@ class NoDigitFound(InputError):
         super().__init__(message)
 
 
-class Glyph(NamedTuple):
-    """One digit, not yet read."""
-
-    box: Box  # in the upright picture
-    row: int
-    image: np.ndarray  # uint8 (28, 28)
-    cuttable: Component | None  # its ink, if that may still turn out to be several digits
-
-
-class Page(NamedTuple):
-    """A picture's digits, and the stages that led to them."""
+@dataclass(frozen=True, eq=False)
+class Page:
+    """A picture's lines of writing, and the stages that led to them."""
 
     picture: np.ndarray  # uint8 (height, width, 1 or 3); a large picture is shrunk
-    ink: np.ndarray  # the same, or shrunk further; a typical stroke is 1
+    strokes: Strokes
     region: Box  # the part of the upright picture that those two show
-    glyphs: list[Glyph]
+    rows: list[list[Line]]  # from the top, each from the left
+    single: bool  # the one line is one digit
 
-    def box_of(self, piece: Component, margin: int = 0) -> Box:
+    @property
+    def ink(self) -> np.ndarray:
+        """Of the size of `picture`, or shrunk further. A typical stroke is 1."""
+        return self.strokes.ink
+
+    @functools.cached_property
+    def lines(self) -> list[Line]:
+        return [line for row in self.rows for line in row]
+
+    @functools.cached_property
+    def digit_height(self) -> float:
+        lines, areas = self.lines, self.strokes.components.area
+        heights = np.array([line.height for line in lines])
+        return typical_height(
+            heights, np.array([areas[line.members].sum() ** 2 for line in lines]) / heights**4
+        )
+
+    def candidates(self) -> Iterator[Candidates]:
+        """For each of `lines`."""
+        for line in self.lines:
+            yield find_candidates(cut_strip(self.strokes, line), self.ink.shape, self.single)
+
+    def in_picture(self, box: np.ndarray | Box) -> Box:
+        """From the ink's pixels to the upright picture's."""
         left, top, right, bottom = self.region
         height, width = self.ink.shape
-        x = np.interp([piece.left - margin, piece.right + margin], [0, width], [left, right])
-        y = np.interp([piece.top - margin, piece.bottom + margin], [0, height], [top, bottom])
-        return round(x[0]), round(y[0]), round(x[1]), round(y[1])
+        x0, x1 = (round(left + (right - left) * min(max(x / width, 0), 1)) for x in box[::2])
+        y0, y1 = (round(top + (bottom - top) * min(max(y / height, 0), 1)) for y in box[1::2])
+        return x0, y0, x1, y1
 
-    def glyph_of(self, piece: Component, row: int, cuttable: bool) -> Glyph:
-        image = scale_and_centre(even_strokes(self.ink, piece))
-        return Glyph(self.box_of(piece), row, image, piece if cuttable else None)
+    def crop(self, box: Box) -> np.ndarray:
+        """The part of `picture` in and around a box of the upright picture."""
+        left, top, right, _ = self.region
+        edges = (np.array(box) - [left, top, left, top]) * self.picture.shape[1] / (right - left)
+        margin = 0.25 * (edges[3] - edges[1]) + 1
+        x0, y0, x1, y1 = (edges + margin * np.array([-1, -1, 1, 1])).clip(0).astype(int)
+        return self.picture[y0:y1, x0:x1]
 
-    def cuts_of(self, glyph: Glyph) -> list[list[Glyph]]:
-        """Other readings of `glyph`, as digits that touch. Only a recognizer can judge them."""
-        ways = ways_to_cut(glyph.cuttable, len(self.glyphs) == 1) if glyph.cuttable else ()
-        return [[self.glyph_of(part, glyph.row, cuttable=False) for part in way] for way in ways]
+    def shrunk(self) -> np.ndarray:
+        """All of the ink squeezed to 28×28, as a naive recognizer would have it."""
+        small = resized(self.ink, (SIDE, SIDE), Image.Resampling.BOX)
+        return np.asarray((small.clip(0, 1) * 255).round().astype(np.uint8))
 
 
-def preprocess(picture: Picture) -> np.ndarray:
+def preprocess(picture: Picture, page: int | None = None) -> np.ndarray:
     """Any picture of one digit -> uint8 (28, 28), scaled and centred as MNIST was."""
-    return find_digits(picture, single=True).glyphs[0].image
+    candidates = next(find_writing(picture, single=True, page=page).candidates())
+    return np.asarray(candidates.images(np.array([-1]))[0])
 
 
-def find_digits(picture: Picture, single: bool = False, normalize: bool = True) -> Page:
-    page, pieces, rows = _look(picture, None, single)
-    marks = [digit for row in rows for digit in row] or pieces[:1]
-    if normalize and (region := _worth_a_closer_look(page, marks)):
-        page, _, rows = _look(picture, region, single)
-    if not rows:
+def find_writing(
+    picture: Picture, single: bool = False, page: int | None = None, close_up: bool = True
+) -> Page:
+    """Without `close_up`, the result shows all of the picture however small the writing is."""
+    found = _look(picture, page, None, single)
+    if close_up and (region := _worth_a_closer_look(found)):
+        found = _look(picture, page, region, single)
+    if not found.rows:
         raise NoDigitFound
-    if not normalize:
-        return page._replace(glyphs=[Glyph(page.region, 0, only_shrink(page.ink), None)])
-    glyphs = [page.glyph_of(digit, n, not single) for n, row in enumerate(rows) for digit in row]
-    return page._replace(glyphs=glyphs)
+    return found
 
 
-def _look(
-    picture: Picture, region: Box | None, single: bool
-) -> tuple[Page, list[Component], list[list[Component]]]:
-    values, region = decode(picture, region)
+def _look(picture: Picture, page: int | None, region: Box | None, single: bool) -> Page:
+    values, region = decode(picture, page, region)
     grey = dark_on_light(values)
-    coarse = thumbnail(grey, GLANCE)
-    if coarse is not grey:
-        ink, pieces = find_strokes(coarse)
-        rows = group_digits(pieces, ink.shape, single)
-        if _is_clear([digit for row in rows for digit in row], len(grey) / len(coarse)):
-            return Page(values, ink, region, []), pieces, rows
-    ink, pieces = find_strokes(grey)
-    return Page(values, ink, region, []), pieces, group_digits(pieces, ink.shape, single)
+    coarse = thumbnail(grey, COARSE)
+    for view in [grey] if coarse is grey else [coarse, grey]:
+        strokes = find_strokes(view)
+        lines = find_lines(strokes.components)
+        if view is grey or _is_clear(strokes, lines, len(grey) / len(view)):
+            break
+    if single and lines:
+        lines = [lone_digit(strokes.components, lines)]
+    return Page(values, strokes, region, into_rows(lines), single)
 
 
-def _is_clear(digits: list[Component], shrunk_by: float) -> bool:
-    """Whether a glance has seen these digits as well as a longer look would."""
-    is_bold = all(stroke_width(digit.mask) >= 4 for digit in digits)
-    is_large = min((digit.height for digit in digits), default=0) >= 1.5 * SHARP_HEIGHT
-    return is_large and (is_bold or shrunk_by <= 2)
+def _is_clear(strokes: Strokes, lines: list[Line], shrunk_by: float) -> bool:
+    """Whether the coarse pass has seen this writing as well as a finer one would."""
+    found = strokes.components
+    if not lines or min(line.height for line in lines) < 1.5 * SHARP_HEIGHT:
+        return False
+    stray = len(found.labels) - sum(len(line.members) for line in lines)
+    return stray < 3 and (shrunk_by <= 2 or stroke_width(found.image > 0) >= 4)
 
 
-def _worth_a_closer_look(page: Page, marks: list[Component]) -> Box | None:
-    was_shrunk = page.ink.shape[1] < page.region[2]
-    if not (marks and was_shrunk) or max(mark.height for mark in marks) >= SHARP_HEIGHT:
+def _worth_a_closer_look(page: Page) -> Box | None:
+    found, lines = page.strokes.components, page.lines
+    if page.picture.shape[1] >= page.region[2] or not len(found.labels):
         return None
-    return page.box_of(join(marks), margin=SHARP_HEIGHT)
+    scale = page.picture.shape[1] / page.ink.shape[1]
+    members = (
+        np.concatenate([line.members for line in lines])
+        if lines
+        else np.array([found.area.argmax()])
+    )
+    has_many_specks = (
+        len(found.labels) - len(members) >= 20 and not page.single
+    )  # writing, from afar
+    if has_many_specks:
+        members = np.arange(len(found.labels))
+    elif min((line.height for line in lines), default=0) * scale >= SHARP_HEIGHT:
+        return None
+    rows, columns = found.window(members)
+    margin = SHARP_HEIGHT
+    return page.in_picture(
+        (columns.start - margin, rows.start - margin, columns.stop + margin, rows.stop + margin)
+    )

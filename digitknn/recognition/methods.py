@@ -1,12 +1,13 @@
 """A method is all that "near" and "sure" mean. There are two: plain pixels, and shape."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from digitknn._utils.constants import MethodName
-from digitknn.errors import check_choice
+from digitknn._utils.constants import MethodName, Metric
+from digitknn.errors import InputError, check_choice
+from digitknn.search.metrics import power_of
 from digitknn.shape import shape_features
 from digitknn.voting import Weights
 
@@ -24,6 +25,7 @@ class Reranking:
 class Method:
     name: MethodName
     features: Callable[[Tensor], Tensor]  # uint8 (n, 28, 28) -> uint8 (n, width)
+    metric: Metric
     weights: Weights
     depth: int  # at least so many candidates are fetched, and re-ranked if there is re-ranking
     reranking: Reranking | None
@@ -42,6 +44,7 @@ def pixel_features(images: Tensor) -> Tensor:
 PIXELS = Method(
     name="pixels",
     features=pixel_features,
+    metric="euclidean",
     weights="uniform",
     depth=1,
     reranking=None,
@@ -53,6 +56,7 @@ PIXELS = Method(
 SHAPE = Method(
     name="shape",
     features=shape_features,
+    metric="euclidean",
     weights="margin",
     depth=40,
     reranking=Reranking(voters=20, close_call_share=0.98, hubness_power=0.3),
@@ -65,8 +69,19 @@ SHAPE = Method(
 METHODS = {method.name: method for method in (PIXELS, SHAPE)}
 
 
-def find_method(method: MethodName | Method) -> Method:
+# Each leaves as many training digits with nothing near as the Euclidean limit does.
+OTHER_METRICS: dict[Metric, float] = {"manhattan": 21_500, "cosine": 0.26}
+
+
+def find_method(method: MethodName | Method | None, metric: Metric | None = None) -> Method:
+    """A metric implies the pixel method."""
     if isinstance(method, Method):
         return method
+    method = method or ("shape" if metric is None else "pixels")
     check_choice("method", method, MethodName)
-    return METHODS[method]
+    if metric is None or (metric != "cosine" and power_of(metric, p=2) == 2):
+        return METHODS[method]
+    if method != "pixels":
+        raise InputError(f"the {method} method has its own distance: use pixels for {metric}")
+    metric = "cosine" if metric == "cosine" else "manhattan"
+    return replace(PIXELS, metric=metric, unsure_distance=OTHER_METRICS[metric])

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from digitknn._utils.constants import Ties
+from digitknn.recognition.accounts import Account, account_of
 from digitknn.recognition.methods import Method
 from digitknn.recognition.ranking import Ranking
 from digitknn.recognition.references import Origin, References
@@ -23,6 +24,7 @@ class Voter(NamedTuple):
     label: int
     distance: float  # between the method's vectors, as `Index` has it
     weight: float
+    score: float  # what it was ranked by: its distance, unless it was re-ranked or taught
 
 
 class Ballots(NamedTuple):
@@ -32,6 +34,7 @@ class Ballots(NamedTuple):
     labels: np.ndarray
     distances: np.ndarray
     weights: np.ndarray
+    scores: np.ndarray
 
 
 @dataclass
@@ -55,10 +58,14 @@ class Prediction:
 
     @functools.cached_property
     def neighbors(self) -> list[Voter]:
-        indices, labels, distances, weights = self.ballots
-        origins, indices_within = self.references.locate(indices)
-        columns = origins, indices_within, labels.tolist(), distances.tolist(), weights.tolist()
-        return [Voter(*values) for values in zip(*columns, strict=True)]
+        indices, *columns = self.ballots
+        places = self.references.locate(indices)
+        return list(map(Voter, *places, *(column.tolist() for column in columns)))
+
+    @functools.cached_property
+    def account(self) -> Account:
+        """The tally, and how it came about, in the words that every output shows."""
+        return account_of(self)
 
     @functools.cached_property
     def neighbor_images(self) -> np.ndarray:
@@ -80,6 +87,7 @@ class Prediction:
             "tied": self.tied,
             "close_call": self.close_call,
             "box": self.box,
+            **self.account.to_json(),
             "neighbors": [voter._asdict() for voter in self.neighbors],
         }
 
@@ -87,7 +95,7 @@ class Prediction:
 def predictions_of(ranking: Ranking, k: int, ties: Ties) -> Iterator[Prediction]:
     answers = ranking.answer(k, ties)
     voters = answers.neighbors, answers.neighbor_labels, answers.distances, answers.weights
-    columns = [tensor.cpu().numpy() for tensor in voters]
+    columns = [tensor.cpu().numpy() for tensor in (*voters, ranking.scores[:, :k])]
     images, nearest = ranking.images.cpu().numpy(), ranking.distances.amin(dim=1).tolist()
     digits, shares = answers.labels.tolist(), answers.shares.tolist()
     tied, close_call = answers.tied.tolist(), answers.close_call.tolist()
@@ -113,7 +121,7 @@ def _reason(method: Method, share: float, nearest: float) -> str | None:
         reasons.append(f"nothing is near (the nearest is at {shown}; sure needs {limit} or less)")
     if share <= method.unsure_share:
         limit = f"{method.unsure_share:.0%}"
-        reasons.append(f"the vote is split (the winner has {share:.0%}; sure needs over {limit})")
+        reasons.append(f"the vote is split (sure needs over {limit} of it)")
     return ", and ".join(reasons) or None
 
 

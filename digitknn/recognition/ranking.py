@@ -1,7 +1,7 @@
 """From the nearest references to an answer: re-ranking, the vote, and doubt."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -48,7 +48,8 @@ class Ranking:
 
     def only(self, rows: Tensor) -> Self:
         tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
-        return replace(self, **{name: tensor[rows] for name, tensor in tensors.items()})
+        chosen: dict[str, Any] = {name: tensor[rows] for name, tensor in tensors.items()}
+        return replace(self, **chosen)
 
     def weights(self, k: int) -> Tensor:
         return weigh(self.scores[:, :k], self.method.weights)
@@ -76,7 +77,7 @@ class Ranking:
 
 def rank(method: Method, references: References, images: Tensor, found: Neighbors) -> Ranking:
     distances = found.distances
-    if len(references.sets) > 1:  # they were merged by scaled distances
+    if len(references.sets) > 1 and method.metric == "euclidean":  # they were merged as scaled
         distances = (distances / references.scales(found.indices)).round().long()
     ranking = Ranking(
         method=method,

@@ -1,46 +1,84 @@
-"""What `Recognizer.read` returns: every stage and neighbour, for commands and pages to show."""
+"""What `Recognizer.read` returns: the numbers, and every stage and neighbour behind them."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from digitknn._utils.constants import MethodName
 from digitknn.recognition.predictions import Prediction
 
 if TYPE_CHECKING:
-    from digitknn.preprocessing import Page
+    from digitknn.preprocessing import Box, Page
 
-CUT_GAIN = 0.7
+
+UNREAD = "ink of a digit's size was not read"
+
+
+class Number(NamedTuple):
+    """Digits and marks with no gap between them."""
+
+    text: str
+    box: "Box | None"  # None for a prepared image
+    reason: str | None  # why it is unsure
+    row: int
+    digits: list[Prediction]
+
+    @property
+    def unsure(self) -> bool:
+        return self.reason is not None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"text": self.text, "box": self.box, "unsure": self.unsure, "reason": self.reason}
 
 
 @dataclass(frozen=True)
 class Reading:
     method: MethodName
-    digits: list[Prediction]  # in reading order
-    page: "Page | None" = None  # the picture and its stages; None for a prepared image
+    numbers: list[Number]  # in reading order
+    unread: list["Box"] = field(default_factory=list)  # ink of a digit's size that is no digit
+    page: "Page | None" = field(default=None, repr=False)  # the picture and its stages
+
+    @classmethod
+    def of_one(cls, digit: Prediction, page: "Page | None" = None) -> "Reading":
+        number = Number(str(digit.digit), digit.box, digit.reason, 0, [digit])
+        return cls(digit.method.name, [number], page=page)
+
+    @property
+    def digits(self) -> list[Prediction]:
+        return [digit for number in self.numbers for digit in number.digits]
 
     @property
     def text(self) -> str:
-        """Every digit, unsure ones too, with a newline between rows."""
-        rows: dict[int, str] = {}
-        for digit in self.digits:
-            rows[digit.row] = rows.get(digit.row, "") + str(digit.digit)
-        return "\n".join(rows.values())
+        """Every number, unsure ones too: a space between numbers, and a newline between rows."""
+        rows: dict[int, list[str]] = {}
+        for number in self.numbers:
+            rows.setdefault(number.row, []).append(number.text)
+        return "\n".join(" ".join(row) for row in rows.values())
+
+    @property
+    def unsure(self) -> bool:
+        return bool(self.unread) or any(number.unsure for number in self.numbers)
+
+    @property
+    def reason(self) -> str | None:
+        """Why it is unsure, or None."""
+        doubted = [number for number in self.numbers if number.unsure]
+        if len(self.numbers) == 1 and doubted:
+            return doubted[0].reason
+        reasons = [f"in {number.text}, {number.reason}" for number in doubted[:1]]
+        if len(doubted) > 1:
+            reasons.append(f"{len(doubted) - 1:,} more of its numbers are unsure")
+        if self.unread:
+            places = "1 place" if len(self.unread) == 1 else f"{len(self.unread):,} places"
+            reasons.append(f"{UNREAD}, in {places}")
+        return "; ".join(reasons) or None
 
     def to_json(self) -> dict[str, Any]:
-        digits = [digit.to_json() for digit in self.digits]
-        return {"method": self.method, "text": self.text, "digits": digits}
-
-
-def best_reading(whole: Prediction, cuts: list[list[Prediction]]) -> list[Prediction]:
-    """`whole`, unless it can be cut into digits that are all sure and match much better."""
-
-    def mismatch(digits: list[Prediction]) -> float:
-        # Any straight sliver passes for a 1, so its good match says little.
-        return max(
-            digit.ballots.distances.min() * (2 if digit.digit == 1 else 1) for digit in digits
-        )
-
-    sure = [cut for cut in cuts if not any(digit.unsure for digit in cut)]
-    sure = [cut for cut in sure if any(digit.digit != 1 for digit in cut)]
-    best = min(sure, key=mismatch, default=None)
-    return best if best and mismatch(best) < CUT_GAIN * whole.ballots.distances.min() else [whole]
+        return {
+            "method": self.method,
+            "text": self.text,
+            "unsure": self.unsure,
+            "reason": self.reason,
+            "numbers": [number.to_json() for number in self.numbers],
+            "unread": self.unread,
+            "digits": [digit.to_json() for digit in self.digits],
+        }

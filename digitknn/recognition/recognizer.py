@@ -3,31 +3,34 @@
 import functools
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from digitknn._utils.constants import MethodName, Ties
-from digitknn.datasets.digits import Digits, as_digits, as_images
+from digitknn._utils.constants import MethodName, Metric, Ties
+from digitknn._utils.tensors import TensorLike
+from digitknn.datasets.digits import Digits, as_images
+from digitknn.datasets.labelled import LabelledImages, as_labelled
 from digitknn.datasets.mnist import load_split
 from digitknn.devices import DeviceLike, resolve_device
 from digitknn.errors import check_choice
-from digitknn.recognition.methods import Method, find_method
+from digitknn.recognition.methods import SHAPE, Method, find_method
 from digitknn.recognition.predictions import Prediction, predictions_of
 from digitknn.recognition.ranking import Answers, Ranking, rank
-from digitknn.recognition.readings import Reading, best_reading
+from digitknn.recognition.readings import Reading
 from digitknn.recognition.references import Origin, References, ReferenceSet
+from digitknn.search import Neighbors
 from digitknn.search.index import check_k
 
 if TYPE_CHECKING:
-    from digitknn.preprocessing import Glyph, Page, Picture
+    from digitknn.preprocessing import Page, Picture
+    from digitknn.recognition.reader import Reader
 
 IMAGES_PER_BATCH = {"cpu": 10_000, "cuda": 60_000}
-NEIGHBORS_PER_BATCH = 80_000  # a reading holds the image of each
+NEIGHBORS_PER_BATCH = 2_400_000  # keeps memory the same for any k
 
 
 class Recognizer:
@@ -35,31 +38,33 @@ class Recognizer:
 
     Args:
         method: "shape" compares edge directions and weighs the vote; "pixels" is the plain
-            majority of the nearest pixel vectors.
+            majority of the nearest pixel vectors. By default shape, unless a metric is given.
         ties: a tied vote goes to the class with the "nearest" member, or the "lowest" label.
-        references: images and labels to use instead of MNIST's training set.
+        references: labelled images to use instead of MNIST's training set.
         examples: a folder of taught pictures, as LABEL/FILE.
         device, backend: as for `Index`.
+        metric: for the pixel method, "euclidean", "manhattan" or "cosine".
     """
 
     def __init__(
         self,
-        method: MethodName | Method = "shape",
+        method: MethodName | Method | None = None,
         k: int = 20,
         ties: Ties = "nearest",
         device: DeviceLike = "auto",
-        references: Digits | tuple[Any, Any] | None = None,
+        references: LabelledImages | None = None,
         examples: str | os.PathLike[str] | None = None,
         backend: str = "auto",
+        metric: Metric | None = None,
     ) -> None:
         check_choice("ties", ties, Ties)
-        self.method, self.k, self.ties = find_method(method), k, ties
+        self.method, self.k, self.ties = find_method(method, metric), k, ties
         self.device, self._backend = resolve_device(device), backend
-        self._uses_mnist = references is None
-        digits = load_split("train") if references is None else as_digits(*references)
-        check_k(k, len(digits.labels))
-        self.train = self._reference_set("train", digits)
-        self._taught: list[ReferenceSet] = []
+        self.uses_mnist = references is None
+        digits = load_split("train") if references is None else as_labelled(references, "train")
+        check_k(k, len(digits))
+        self.train = ReferenceSet("train", digits, self.method, self.device, backend)
+        self._taught: dict[Method, ReferenceSet] = {}
         if examples is not None:
             from digitknn.datasets.taught import load_examples
 
@@ -76,105 +81,134 @@ class Recognizer:
 
     def use_examples(self, examples: Digits) -> None:
         """Replace the taught examples. Searches that are under way keep the old ones."""
-        self._taught = [self._reference_set("taught", examples)] if len(examples.labels) else []
+        methods = {self.method, SHAPE} if len(examples) else ()
+        self._taught = {m: ReferenceSet("taught", examples, m, self.device) for m in methods}
 
-    def predict(self, images: Any) -> Tensor:
+    def predict(self, images: TensorLike | Digits) -> Tensor:
         """Labels (n,) of one or many prepared 28×28 images, on the images' device."""
         images = as_images(images)
-        labels = [ranking.answer(self.k, self.ties).labels for ranking in self.rankings(images)]
+        labels = [ranking.vote(self.k, self.ties).winners for ranking in self.rankings(images)]
         return torch.cat(labels).to(images.device)
 
-    def answer(self, images: Any) -> Answers:
+    def predict_proba(self, images: TensorLike | Digits) -> Tensor:
+        """Each label's share of the vote, (n, n_classes). Column j is label j."""
+        images = as_images(images)
+        shares = [ranking.vote(self.k, self.ties).shares for ranking in self.rankings(images)]
+        return torch.cat(shares).to(images.device)
+
+    def answer(self, images: TensorLike | Digits) -> Answers:
         """Like `predict`, with each label's share of the vote, its neighbours and `unsure`."""
         images = as_images(images)
         parts = [ranking.answer(self.k, self.ties) for ranking in self.rankings(images)]
-        return Answers(
-            *(torch.cat(column).to(images.device) for column in zip(*parts, strict=True))
-        )
+        columns = ([getattr(part, name) for part in parts] for name in Answers._fields)
+        return Answers(*(torch.cat(column).to(images.device) for column in columns))
 
-    def rankings(self, images: Any = None, drawn: bool = False) -> Iterator[Ranking]:
+    def rankings(self, images: TensorLike | None = None, drawn: bool = False) -> Iterator[Ranking]:
         """Candidates for `images`, a batch at a time. Without images: leave-one-out.
 
         `drawn` adds the drawn references, as `read` does.
         """
-        size = IMAGES_PER_BATCH[self.device.type]
         if images is not None:
-            references = self._references(drawn)
-            for batch in as_images(images).split(size):
-                yield self._rank(batch, references, self.k)
-            return
+            return self._rankings(as_images(images), self._references(drawn), self.k)
         check_k(self.k, len(self.train) - 1)
+        return self._leave_one_out()
+
+    def read(
+        self,
+        picture: "Picture",
+        single: bool = False,
+        normalize: bool = True,
+        k: int | None = None,
+        page: int | None = None,
+    ) -> Reading:
+        """The numbers in any picture: a path, a file's bytes, a PIL image or an array.
+
+        `single` says that it holds one digit. `normalize=False` only shrinks the whole picture,
+        to show with the pixel method why scaling and centring matter; shape centres by itself.
+        `k` replaces the recognizer's for this call.
+        `page`, from 1, chooses a page of a TIFF or PDF that has several.
+        """
+        from digitknn.preprocessing import find_writing
+
+        found = find_writing(picture, single, page, close_up=normalize)
+        if normalize:
+            return self.read_pages([found], k)[0]
+        digit = next(self._predictions(torch.from_numpy(found.shrunk()[None]), k, drawn=True))
+        digit.box = found.region
+        return Reading.of_one(digit, found)
+
+    def read_pages(self, pages: Sequence["Page"], k: int | None = None) -> list[Reading]:
+        """The second half of `read`, for many results of `find_writing` at once."""
+        from digitknn.recognition.numbers import reading_of
+
+        reader, references = self._reader(), self._references(drawn=True)
+        paths = list(reader.glyphs(pages))
+        digits = [g for lines in paths for line in lines for g in line if g.symbol == "0"]
+        images = torch.from_numpy(np.stack([glyph.image for glyph in digits]))
+        k = self.k if k is None else k
+        check_k(k, references.size)
+        if references == reader.digits and k <= SHAPE.depth:  # it has found the neighbours already
+            columns = np.stack([g.distances for g in digits]), np.stack([g.indices for g in digits])
+            found = Neighbors(*(torch.from_numpy(column).to(self.device) for column in columns))
+            votes = predictions_of(
+                rank(SHAPE, references, images.to(self.device), found), k, self.ties
+            )
+        else:
+            votes = self._predictions(images, k, drawn=True)
+        return [reading_of(page, lines, votes) for page, lines in zip(pages, paths, strict=True)]
+
+    def read_prepared(self, images: TensorLike) -> Iterator[Reading]:
+        """One reading for each prepared 28×28 image. The answers are those of `predict`."""
+        return map(Reading.of_one, self._predictions(as_images(images), self.k, drawn=False))
+
+    def _predictions(self, images: Tensor, k: int | None, drawn: bool) -> Iterator[Prediction]:
+        k, references = self.k if k is None else k, self._references(drawn)
+        check_k(k, references.size)
+        for ranking in self._rankings(images, references, k):
+            yield from predictions_of(ranking, k, self.ties)
+
+    def _rankings(self, images: Tensor, references: References, k: int) -> Iterator[Ranking]:
+        depth = self.method.search_depth(k, references.size)
+        for batch in images.split(self._batch_size(depth)):
+            batch = batch.to(self.device)
+            found = references.search(self.method.features(batch), depth)
+            yield rank(self.method, references, batch, found)
+
+    def _leave_one_out(self) -> Iterator[Ranking]:
         depth = self.method.search_depth(self.k, len(self.train) - 1)
+        size = self._batch_size(depth)
         for start in range(0, len(self.train), size):
             rows = slice(start, start + size)
             found = self.train.index.search_self(depth, rows)
             yield rank(self.method, References([self.train]), self.train.images[rows], found)
 
-    def read(
-        self, picture: "Picture", single: bool = False, normalize: bool = True, k: int | None = None
-    ) -> Reading:
-        """The digits in any picture: a path, a file's bytes, a PIL image or an array.
-
-        `single` says that it holds one digit. `normalize=False` only shrinks the whole picture,
-        to show why scaling and centring matter. `k` replaces the recognizer's for this call.
-        """
-        from digitknn.preprocessing import find_digits
-
-        return self.read_pages([find_digits(picture, single, normalize)], k)[0]
-
-    def read_pages(self, pages: Sequence["Page"], k: int | None = None) -> list[Reading]:
-        """The second half of `read`, for many results of `find_digits` at once."""
-        references = self._references(drawn=True)
-
-        def read_glyphs(groups: Sequence[Sequence["Glyph"]]) -> list[list[Prediction]]:
-            images = torch.from_numpy(np.stack([g.image for group in groups for g in group]))
-            digits = self._digits(images, references, k)
-            return [
-                [replace(next(digits), box=g.box, row=g.row) for g in group] for group in groups
-            ]
-
-        readings = []
-        for page, wholes in zip(pages, read_glyphs([page.glyphs for page in pages]), strict=True):
-            digits: list[Prediction] = []
-            for glyph, whole in zip(page.glyphs, wholes, strict=True):
-                cuts = (
-                    page.cuts_of(glyph)
-                    if whole.ballots.distances.min() > 0.75 * self.method.unsure_distance
-                    else []
-                )
-                digits += best_reading(whole, read_glyphs(cuts) if cuts else [])
-            readings.append(Reading(self.method.name, digits, page))
-        return readings
-
-    def read_prepared(self, images: Any) -> Iterator[Reading]:
-        """One reading for each prepared 28×28 image. The answers are those of `predict`."""
-        for digit in self._digits(as_images(images).cpu(), self._references(drawn=False)):
-            yield Reading(self.method.name, [digit])
-
-    def _digits(
-        self, images: Tensor, references: References, k: int | None = None
-    ) -> Iterator[Prediction]:
-        k = self.k if k is None else k
-        check_k(k, references.size)
-        for batch in images.split(max(1, NEIGHBORS_PER_BATCH // k)):
-            ranking = self._rank(batch, references, k)
-            yield from predictions_of(ranking, k, self.ties)
-
-    def _rank(self, images: Tensor, references: References, k: int) -> Ranking:
-        images = images.to(self.device)
-        depth = self.method.search_depth(k, references.size)
-        found = references.search(self.method.features(images), depth)
-        return rank(self.method, references, images, found)
+    def _batch_size(self, depth: int) -> int:
+        return max(1, min(IMAGES_PER_BATCH[self.device.type], NEIGHBORS_PER_BATCH // depth))
 
     def _references(self, drawn: bool) -> References:
-        extra = [self._drawn] if drawn and self._uses_mnist else []
-        return References([self.train, *self._taught, *extra])
+        sets = [self.train, *self._taught_for(self.method)]
+        if drawn and self.uses_mnist:
+            sets.append(_shipped("drawn", self.method, self.device))
+        return References(sets)
 
-    @functools.cached_property
-    def _drawn(self) -> ReferenceSet:
-        from digitknn.datasets.synthetic import load_synthetic
+    def _taught_for(self, method: Method) -> list[ReferenceSet]:
+        return [each for own, each in self._taught.items() if own == method]
 
-        return self._reference_set("drawn", load_synthetic())
+    def _reader(self) -> "Reader":
+        from digitknn.recognition.reader import Reader
 
-    def _reference_set(self, origin: Origin, digits: Digits) -> ReferenceSet:
-        return ReferenceSet(origin, digits, self.method, self.device, self._backend)
+        is_default = self.uses_mnist and self.method == SHAPE
+        mnist = self.train if is_default else _shipped("train", SHAPE, self.device)
+        digits = [mnist, *self._taught_for(SHAPE), _shipped("drawn", SHAPE, self.device)]
+        return Reader(References(digits), References([_shipped("other", SHAPE, self.device)]))
+
+
+@functools.cache
+def _shipped(origin: Origin, method: Method, device: torch.device) -> ReferenceSet:
+    """References for reading pictures. They load at the first one, and recognizers share them."""
+    if origin == "train":
+        return ReferenceSet(origin, load_split("train"), method, device)
+    from digitknn.datasets.synthetic import load_synthetic
+
+    drawn, others = load_synthetic()
+    return ReferenceSet(origin, drawn if origin == "drawn" else others, method, device)

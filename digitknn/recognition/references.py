@@ -16,7 +16,7 @@ from digitknn.datasets import Digits
 from digitknn.recognition.methods import Method
 from digitknn.search import Index, Neighbors, merge
 
-Origin = Literal["train", "drawn", "taught"]
+Origin = Literal["train", "drawn", "taught", "other"]  # the last are no digits, and never vote
 MIN_CACHED_IMAGES = 1000
 
 
@@ -24,14 +24,24 @@ class ReferenceSet:
     """Labelled images of one origin, with the index of their vectors. It never changes."""
 
     def __init__(
-        self, origin: Origin, digits: Digits, method: Method, device: torch.device, backend: str
+        self,
+        origin: Origin,
+        digits: Digits,
+        method: Method,
+        device: torch.device,
+        backend: str = "auto",
     ) -> None:
-        self.origin = origin
+        self.origin, self.source = origin, digits.source
         self.scale = method.taught_scale if origin == "taught" else 1
         self.labels = digits.labels.to(device, copy=True)
         self.n_classes = int(digits.labels.max()) + 1
         self.images = digits.images.to(device, copy=True)
-        self.index = Index(_features(origin, self.images, method), device=device, backend=backend)
+        self.index = Index(
+            _features(origin, self.images, method),
+            device=device,
+            backend=backend,
+            metric=method.metric,
+        )
 
     def __len__(self) -> int:
         return len(self.labels)

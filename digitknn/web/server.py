@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import uvicorn
@@ -25,7 +25,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from digitknn._utils.constants import PIXELS, SIDE, MethodName
 from digitknn.errors import InputError, check_choice, reason_for
-from digitknn.web.service import MAX_K, Service
+from digitknn.preprocessing.pages import MAX_PAGES
+from digitknn.reports.markup import STATIC
+from digitknn.web.service import MAX_K, Service, Settings
 
 HOST = "127.0.0.1"
 MAX_UPLOAD_BYTES = 50_000_000
@@ -107,11 +109,15 @@ def _routes(service: Service, worker: ThreadPoolExecutor) -> list[Route | Mount]
     async def read(request: Request) -> Response:
         method = request.query_params.get("method", "shape")
         check_choice("method", method, MethodName)
-        k = _number(request, "k", range(1, MAX_K + 1), "20")
-        normalize = _number(request, "normalize", range(2), "1")
-        preview = _number(request, "preview", range(2), "0")
-        picture = await _body(request, MAX_UPLOAD_BYTES)
-        return await reply(service.read, picture, method, k, normalize, preview)
+        settings = Settings(
+            method=cast(MethodName, method),
+            k=_number(request, "k", range(1, MAX_K + 1), "20"),
+            normalize=_number(request, "normalize", range(2), "1") == 1,
+            single=_number(request, "single", range(2), "0") == 1,
+            page=_number(request, "page", range(1, MAX_PAGES + 1), "1"),
+            preview=_number(request, "preview", range(2), "0") == 1,
+        )
+        return await reply(service.read, await _body(request, MAX_UPLOAD_BYTES), settings)
 
     async def teach(request: Request) -> Response:
         label = _number(request, "label", range(10), "")
@@ -123,14 +129,24 @@ def _routes(service: Service, worker: ThreadPoolExecutor) -> list[Route | Mount]
     async def listing(request: Request) -> Response:
         return await reply(service.listing)
 
-    async def forget(request: Request) -> Response:
-        return await reply(service.forget, request.path_params["key"])
+    async def relabel(request: Request) -> Response:
+        label = _number(request, "label", range(10), "")
+        return await reply(service.relabel, request.path_params["key"], label)
+
+    async def remove(request: Request) -> Response:
+        return await reply(service.remove, request.path_params["key"])
+
+    async def restore(request: Request) -> Response:
+        return await reply(service.restore, request.path_params["key"])
 
     return [
         Route("/api/read", read, methods=["POST"]),
         Route("/api/examples", listing, methods=["GET"]),
         Route("/api/examples", teach, methods=["POST"]),
-        Route("/api/examples/{key}", forget, methods=["DELETE"]),
+        Route("/api/examples/{key}", relabel, methods=["PATCH"]),
+        Route("/api/examples/{key}", remove, methods=["DELETE"]),
+        Route("/api/removed/{key}", restore, methods=["POST"]),
+        Mount("/shared", StaticFiles(directory=STATIC)),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
 

@@ -1,14 +1,12 @@
 """What the page can ask for, as plain values. One thread at a time may call it."""
 
 import base64
-import io
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from PIL import Image
 
 from digitknn._utils.constants import MethodName
 from digitknn._utils.files import remove_partial_files
@@ -16,13 +14,25 @@ from digitknn.datasets.mnist import load_split
 from digitknn.datasets.taught import Examples
 from digitknn.errors import InputError
 from digitknn.preprocessing import NoDigitFound
-from digitknn.recognition.methods import METHODS, SHAPE
-from digitknn.recognition.predictions import Prediction
+from digitknn.preprocessing.decode import decode
+from digitknn.preprocessing.pages import count_pages
+from digitknn.recognition.methods import METHODS
 from digitknn.recognition.recognizer import Recognizer
+from digitknn.reports.markup import data_url
+from digitknn.reports.votes import vote_html
 
 MAX_K = 100
 MAX_DIGITS = 200
 RESCAN_SECONDS = 1.0  # how soon a picture that was copied into the folder counts
+
+
+class Settings(NamedTuple):
+    method: MethodName
+    k: int
+    normalize: bool
+    single: bool
+    page: int
+    preview: bool
 
 
 class Service:
@@ -30,7 +40,8 @@ class Service:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is not a folder")
         self.recognizers = {method: Recognizer(method, device=device) for method in METHODS}
-        remove_partial_files(folder)
+        for subfolder in folder.glob("*/"):
+            remove_partial_files(subfolder)
         self.examples = Examples(folder.absolute())
         self._scanned = time.monotonic()
         self._use_examples()
@@ -43,46 +54,61 @@ class Service:
             for picture in pictures:
                 recognizer.read(picture)
 
-    def read(
-        self, picture: bytes, method: MethodName, k: int, normalize: bool, preview: bool
-    ) -> dict[str, Any]:
+    def read(self, picture: bytes, settings: Settings) -> dict[str, Any]:
         if time.monotonic() - self._scanned > RESCAN_SECONDS:
             self._refresh()
+        reply: dict[str, Any] = {"method": settings.method, "pages": count_pages(picture)}
         try:
-            reading = self.recognizers[method].read(picture, normalize=normalize, k=k)
-        except NoDigitFound:
-            return {"method": method, "text": "", "digits": []}
-        if len(reading.digits) > MAX_DIGITS:
-            raise InputError(f"the page shows up to {MAX_DIGITS} digits: use `digitknn classify`")
-        assert reading.page is not None
-        page = reading.page
-        digits = [_describe(digit) for digit in reading.digits]
-        reply = reading.to_json() | {"digits": digits, "region": page.region}
-        if preview:  # a browser cannot show every format itself, HEIC for one
-            jpeg = io.BytesIO()
-            Image.fromarray(np.broadcast_to(page.picture, (*page.picture.shape[:2], 3))).save(
-                jpeg, "JPEG"
+            reading = self.recognizers[settings.method].read(
+                picture, settings.single, settings.normalize, settings.k, settings.page
             )
-            reply["preview"] = base64.b64encode(jpeg.getvalue()).decode()
+            if len(reading.digits) > MAX_DIGITS:
+                raise NoDigitFound(
+                    f"the page shows up to {MAX_DIGITS} digits: use digitknn classify"
+                )
+        except NoDigitFound as error:
+            message = f"{str(error).capitalize()}."
+            reply |= {"text": "", "digits": [], "message": message}
+            shown = decode(picture, settings.page).values
+        else:
+            assert reading.page is not None
+            reply |= reading.to_json() | {"region": reading.page.region}
+            for described, digit in zip(reply["digits"], reading.digits, strict=True):
+                described["image"] = base64.b64encode(digit.image.tobytes()).decode()
+                described["html"] = vote_html(digit)
+            shown = reading.page.picture
+        if settings.preview:  # a browser cannot show every format itself, HEIC for one
+            reply["preview"] = data_url(shown, "jpeg")
         return reply
 
     def teach(self, image: np.ndarray, label: int) -> dict[str, Any]:
         self.examples.add(image, label)
         return self.listing()
 
-    def forget(self, key: str) -> dict[str, Any]:
-        self.examples.remove(key)
-        return self.listing()
+    def relabel(self, key: str, label: int) -> dict[str, Any]:
+        return {"key": self.examples.relabel(key, label)} | self.listing()
+
+    def remove(self, key: str) -> dict[str, Any]:
+        return {"key": self.examples.remove(key)} | self.listing()
+
+    def restore(self, key: str) -> dict[str, Any]:
+        return {"key": self.examples.restore(key)} | self.listing()
 
     def listing(self) -> dict[str, Any]:
         self._refresh()
+        removed = self.examples.removed
         return {
             "folder": str(self.examples.folder),
-            "scale": SHAPE.taught_scale,
             "skipped": self.examples.skipped,
             "examples": [
-                {"key": key, "name": path.name, "label": label, "image": _encode(image)}
-                for key, path, label, image in self.examples.usable
+                {
+                    "key": key,
+                    "name": path.name,
+                    "label": label,
+                    "image": data_url(image),
+                    "removed": key in removed,
+                }
+                for key, path, label, image in (*self.examples.usable, *removed.values())
             ],
         }
 
@@ -95,17 +121,3 @@ class Service:
         digits = self.examples.digits()
         for recognizer in self.recognizers.values():
             recognizer.use_examples(digits)
-
-
-def _describe(digit: Prediction) -> dict[str, Any]:
-    described: dict[str, Any] = digit.to_json() | {
-        "image": _encode(digit.image),
-        "votes": [(digit.digit, digit.share)],
-    }
-    for neighbor, image in zip(described["neighbors"], digit.neighbor_images, strict=True):
-        neighbor["image"] = _encode(image)
-    return described
-
-
-def _encode(image: np.ndarray) -> str:
-    return base64.b64encode(image.tobytes()).decode()

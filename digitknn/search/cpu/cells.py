@@ -53,7 +53,8 @@ def find_homes(tiles: Array, centres: Blocks, work: Worklist, homes: Array) -> N
         for member in range(TILE):
             first = second = 1 << 62
             for cell in range(count * LANES):
-                key = np.int64(work.bounds[cell // LANES, member, cell % LANES]) << 24 | cell
+                bound = np.int64(work.bounds[cell // LANES, member, cell % LANES])
+                key = int(bound << 24 | cell)
                 first, second = min(first, key), min(second, max(first, key))
             homes[tile, member] = (first & 0xFFFFFF) << 24 | second & 0xFFFFFF
 

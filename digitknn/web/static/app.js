@@ -1,131 +1,139 @@
-// The page's state, its controls, and its requests.
+// The page's state, its controls, and its requests for readings.
 
+import { byId, call, toBytes } from "./common.js";
+import { Examples } from "./examples.js";
 import { Pad } from "./pad.js";
-import { byId, showExamples, showReading, toBytes } from "./view.js";
+import { nearestBox, showReading } from "./view.js";
 
 const MAX_UPLOAD_BYTES = 50_000_000;
-let upload = null; // a picture that stands in for the drawing
 let reading = null;
+let shownPicture = null;
 let picked = 0;
 let busy = false;
 let stale = false;
 
-const pad = new Pad(byId("pad"), () => {
-  upload = null;
-  byId("preview").hidden = true;
-  read();
-}, pickBoxAt);
+const pad = new Pad(byId("pad"), padChanged, pickAt);
+const examples = new Examples(read);
 
-function pickBoxAt(x, y) {
-  const paper = byId("paper").getBoundingClientRect();
-  const [left, top] = [paper.left + x * paper.width, paper.top + y * paper.height];
-  const number = [...byId("boxes").children]
-    .map((box) => box.getBoundingClientRect())
-    .findIndex((box) => box.left <= left && left <= box.right && box.top <= top && top <= box.bottom);
-  if (number >= 0) pick(number);
-  return number >= 0;
+function padChanged() {
+  if (pad.picture !== shownPicture) {
+    [shownPicture, reading, picked] = [pad.picture, null, 0];
+    byId("page").value = 1;
+    pick(0);
+  }
+  read();
 }
 
-async function call(method, path, body) {
-  const response = await fetch(`api/${path}`, { method, body }).catch(() => {
-    throw new Error("The server does not answer. Is digitknn draw still running?");
+// On a picture every tap picks a digit. On a drawing, one beside the digits is a decimal point.
+function pickAt(x, y) {
+  const { number, distance } = nearestBox(x, y);
+  const isPick = number >= 0 && (pad.picture !== null || distance === 0);
+  if (isPick) pick(number);
+  return isPick;
+}
+
+function request() {
+  const settings = new URLSearchParams({
+    k: byId("k").value,
+    method: byId("settings").elements.method.value,
+    normalize: Number(byId("normalize").checked),
+    single: Number(byId("single").checked),
+    page: byId("page").value || 1,
+    preview: Number(pad.picture !== null),
   });
-  const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
-  return reply;
+  return call("POST", `read?${settings}`, pad.picture?.bytes ?? toBytes(pad.toDataURL().split(",")[1]));
 }
 
 // One request at a time, always for the newest picture, so replies cannot pass each other.
 async function read() {
   stale = true;
   if (busy) return;
-  busy = true;
-  byId("result").ariaBusy = "true";
+  setBusy(true);
   while (stale) {
     stale = false;
-    const source = upload;
+    const picture = pad.picture;
     let [reply, problem] = [null, ""];
     try {
-      if (upload || !pad.isEmpty) reply = await call("POST", `read?${settings()}`, picture());
+      if (!pad.isEmpty) reply = await request();
     } catch (error) {
-      problem = error.message;
+      problem = picture ? `${picture.name}: ${error.message}` : error.message;
     }
-    if (stale && (source !== upload || pad.isEmpty)) continue;
+    if (stale && (picture !== pad.picture || pad.isEmpty)) continue;
     reading = reply;
     byId("problem").textContent = problem;
-    byId("preview").hidden = !reply?.preview;
-    if (reply?.preview) byId("preview").src = `data:image/jpeg;base64,${reply.preview}`;
     pick(picked < reply?.digits.length ? picked : 0);
   }
-  busy = false;
-  byId("result").ariaBusy = "false";
+  setBusy(false);
 }
 
-function picture() {
-  if (upload?.size > MAX_UPLOAD_BYTES) throw new Error("That file is larger than the limit of 50 MB.");
-  return upload ?? toBytes(pad.toDataURL().split(",")[1]);
-}
-
-function settings() {
-  return new URLSearchParams({
-    k: byId("k").value,
-    method: document.querySelector("[name=method]:checked").value,
-    normalize: Number(byId("normalize").checked),
-    preview: Number(upload !== null),
-  });
+function setBusy(value) {
+  busy = value;
+  byId("result").ariaBusy = String(busy);
+  updateControls();
 }
 
 function pick(number) {
   picked = number;
   showReading(reading, picked, pick);
+  updateControls();
+}
+
+function updateControls() {
   const normalized = byId("normalize").checked;
-  byId("teach").disabled = !reading?.digits.length || !normalized;
-  byId("teach-hint").hidden = normalized;
+  byId("teach").disabled = pad.isEmpty || !(busy || reading?.digits.length) || !normalized;
+  byId("plain-hint").hidden = byId("teach-hint").hidden = normalized;
+  byId("pages").hidden = !(pad.picture && (reading?.pages > 1 || byId("page").value > 1));
+  if (reading) byId("page").max = byId("page-count").textContent = reading.pages;
 }
 
-function useFile(file) {
-  if (!file) return;
-  pad.clear();
-  upload = file;
-  read();
+// What is on the pad now, which the last reply may not show yet.
+async function digitToTeach() {
+  const [shown, number] = [reading?.digits.length, picked];
+  const { digits } = busy ? await request() : reading;
+  if (digits.length === 0) throw new Error("there is no digit here.");
+  if (digits.length > 1 && digits.length !== shown) throw new Error("there are several digits. Choose one first.");
+  return toBytes(digits[digits.length > 1 ? number : 0].image);
 }
 
-async function changeExamples(method, path, body) {
-  try {
-    showExamples(await call(method, path, body), (key) => changeExamples("DELETE", `examples/${key}`));
-    if (method !== "GET") read();
-  } catch (error) {
-    byId("problem").textContent = error.message;
-  }
+// The bytes are read at once, so that it does not matter if the file is moved later.
+async function useFiles([file, ...others]) {
+  const refuse = (problem) => (byId("problem").textContent = problem);
+  if (!file) return refuse("That is not a file. Save the picture first, then drop it here.");
+  if (others.length) return refuse("Give one picture at a time. digitknn classify reads many.");
+  if (file.size > MAX_UPLOAD_BYTES) return refuse(`${file.name} is larger than the limit of 50 MB.`);
+  const bytes = await file.arrayBuffer().catch(() => null);
+  if (!bytes?.byteLength) return refuse(`${file.name} cannot be opened: it is a folder, is empty, or has been moved.`);
+  pad.usePicture({ name: file.name, bytes });
 }
 
 byId("undo").onclick = () => pad.undo();
 byId("clear").onclick = () => pad.clear();
 byId("open").onclick = () => byId("file").click();
-byId("file").onchange = ({ target }) => {
-  useFile(target.files[0]);
+byId("file").onchange = async ({ target }) => {
+  if (target.files.length) await useFiles([...target.files]);
   target.value = "";
 };
-byId("settings").oninput = () => {
+byId("settings").onsubmit = (event) => event.preventDefault();
+byId("settings").oninput = ({ target }) => {
+  // The shape method centres digits by itself, so only pixels can show what centring does.
+  if (target.id === "normalize" && !target.checked) byId("settings").elements.method.value = "pixels";
+  if (target.value === "shape") byId("normalize").checked = true;
   byId("k-value").value = byId("k").value;
   read();
 };
 for (const button of byId("teach").querySelectorAll("button")) {
-  const label = button.textContent;
-  button.ariaLabel = `This is a ${label}`;
-  button.onclick = () => changeExamples("POST", `examples?label=${label}`, toBytes(reading.digits[picked].image));
+  button.ariaLabel = `This is a ${button.textContent}`;
+  button.onclick = () => examples.teach(button.textContent, digitToTeach());
 }
-addEventListener("paste", (event) => useFile(event.clipboardData.files[0]));
+addEventListener("paste", ({ clipboardData: { files } }) => files.length && useFiles([...files]));
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();
-  useFile(event.dataTransfer.files[0]);
+  useFiles([...event.dataTransfer.files]);
 });
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") pad.clear();
   if (event.key === "z" && (event.ctrlKey || event.metaKey)) pad.undo();
 });
-addEventListener("focus", () => changeExamples("GET", "examples"));
 
-changeExamples("GET", "examples");
 read();

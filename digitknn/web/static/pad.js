@@ -2,40 +2,53 @@
 
 const SIZE = 280; // of the exported picture; strokes are kept in these units
 const PEN = 13;
+// How far a tap may slip, in CSS pixels. Beyond that it is a stroke, which replaces a picture.
+const SLIP = 5;
+const SLIP_ON_PICTURE = 30;
+const BLANK = { strokes: [], picture: null };
 
 export class Pad {
-  // `onTap` gets a point in shares of the side. If it returns true, the tap leaves no dot.
+  #states = [BLANK]; // all that it has shown, for Undo
+  #pointer = null; // the one that is down
+
+  // `onTap` gets a point of the window. If it returns true, the tap leaves no dot.
   constructor(canvas, onChange, onTap = () => false) {
-    this.canvas = canvas;
-    this.onChange = onChange;
-    this.onTap = onTap;
-    this.strokes = [];
-    this.cleared = [];
-    this.pointer = null;
+    Object.assign(this, { canvas, onChange, onTap });
     canvas.style.touchAction = "none";
     canvas.addEventListener("pointerdown", (event) => this.#start(event));
     canvas.addEventListener("pointermove", (event) => this.#extend(event));
-    for (const type of ["pointerup", "pointercancel"]) {
-      canvas.addEventListener(type, (event) => this.#end(event));
-    }
+    canvas.addEventListener("pointerup", (event) => this.#end(event));
+    canvas.addEventListener("pointercancel", (event) => this.#end(event));
     new ResizeObserver(() => this.redraw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
   }
 
-  get isEmpty() {
-    return this.strokes.length === 0;
+  get strokes() {
+    return this.#states.at(-1).strokes;
   }
 
-  // Takes back the last stroke, or a clear.
+  // Whatever stands in for a drawing. The pad only remembers it.
+  get picture() {
+    return this.#states.at(-1).picture;
+  }
+
+  get isEmpty() {
+    return this.#states.at(-1) === BLANK;
+  }
+
   undo() {
-    if (this.isEmpty) [this.strokes, this.cleared] = [this.cleared, []];
-    else this.strokes.pop();
-    this.#changed(true);
+    if (this.#states.length > 1) this.#states.pop();
+    this.#interrupt();
   }
 
   clear() {
-    if (!this.isEmpty) [this.strokes, this.cleared] = [[], this.strokes];
-    this.#changed(true);
+    if (!this.isEmpty) this.#states.push(BLANK);
+    this.#interrupt();
+  }
+
+  usePicture(picture) {
+    this.#states.push({ strokes: [], picture });
+    this.#interrupt();
   }
 
   // Black on white and of one size, whatever the screen and its theme.
@@ -57,41 +70,45 @@ export class Pad {
   }
 
   #start(event) {
-    if (this.pointer !== null || event.button !== 0) return;
-    this.pointer = event.pointerId;
+    if (this.#pointer || event.button !== 0) return;
+    this.#pointer = { id: event.pointerId, x: event.clientX, y: event.clientY, points: [], isTap: true };
     if (event.isTrusted) this.canvas.setPointerCapture(event.pointerId);
-    this.strokes.push([]);
-    this.cleared = [];
     this.#extend(event);
   }
 
   #extend(event) {
-    if (event.pointerId !== this.pointer) return;
+    const pointer = this.#pointer;
+    if (event.pointerId !== pointer?.id) return;
     const box = this.canvas.getBoundingClientRect();
     const events = event.getCoalescedEvents?.() ?? [];
     for (const { clientX, clientY } of events.length ? events : [event]) {
-      const point = [(clientX - box.left) / box.width, (clientY - box.top) / box.height];
-      this.strokes.at(-1).push(point.map((share) => share * SIZE));
+      pointer.points.push([(SIZE * (clientX - box.left)) / box.width, (SIZE * (clientY - box.top)) / box.height]);
     }
-    if (!this.#isTap()) this.#changed(false);
+    const slip = Math.hypot(event.clientX - pointer.x, event.clientY - pointer.y);
+    if (pointer.isTap && slip > (this.picture ? SLIP_ON_PICTURE : SLIP)) {
+      pointer.isTap = false;
+      this.#addStroke(pointer.points);
+    } else if (!pointer.isTap) this.#changed();
   }
 
   #end(event) {
-    if (event.pointerId !== this.pointer) return;
-    this.pointer = null;
-    if (!this.#isTap()) return;
-    const [x, y] = this.strokes.at(-1)[0];
-    if (this.onTap(x / SIZE, y / SIZE)) this.strokes.pop();
-    else this.#changed(true);
+    if (event.pointerId !== this.#pointer?.id) return;
+    const { x, y, points, isTap } = this.#pointer;
+    this.#pointer = null;
+    if (isTap && event.type === "pointerup" && !this.onTap(x, y) && !this.picture) this.#addStroke(points);
   }
 
-  #isTap() {
-    const [[x, y], ...rest] = this.strokes.at(-1);
-    return rest.every((point) => Math.hypot(point[0] - x, point[1] - y) < 2);
+  #addStroke(points) {
+    this.#states.push({ strokes: [...this.strokes, points], picture: null });
+    this.#changed();
   }
 
-  #changed(endsStroke) {
-    if (endsStroke) this.pointer = null;
+  #interrupt() {
+    this.#pointer = null;
+    this.#changed();
+  }
+
+  #changed() {
     this.redraw();
     this.onChange();
   }

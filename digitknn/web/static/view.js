@@ -1,60 +1,50 @@
-// Turns the server's replies into elements. Text always goes in as text, never as HTML.
+// Shows a reading: its numbers as they were written, their boxes, and one digit's vote.
 
-export const byId = (id) => document.getElementById(id);
-export const toBytes = (base64) => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
-const percent = (share) => `${Math.round(share * 100)}%`;
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function digitImage(base64, description) {
-  const canvas = element("canvas", { width: 28, height: 28, className: "digit", role: "img", ariaLabel: description });
-  const pixels = new ImageData(28, 28);
-  toBytes(base64).forEach((value, i) => pixels.data.set([value, value, value, 255], 4 * i));
-  canvas.getContext("2d").putImageData(pixels, 0, 0);
-  return canvas;
-}
+import { byId, element } from "./common.js";
 
 export function showReading(reading, picked, onPick) {
   const digits = reading?.digits ?? [];
-  const digit = digits[picked];
   const several = digits.length > 1;
   const hadFocus = byId("answer").contains(document.activeElement);
-  const marked = (each, number) => ({ className: `${each.unsure ? "unsure" : ""} ${number === picked ? "picked" : ""}` });
-  const pickButton = (each, number) =>
+  const className = (n) => `${digits[n].unsure ? "unsure" : ""} ${n === picked ? "picked" : ""}`;
+  const pickButton = (n) =>
     element("button", {
-      ...marked(each, number),
-      ariaPressed: String(number === picked),
-      ariaLabel: `Digit ${number + 1}: ${each.digit}${each.unsure ? ", unsure" : ""}`,
-      onclick: () => onPick(number),
-    }, each.digit);
+      className: className(n),
+      ariaPressed: String(n === picked),
+      ariaLabel: `Digit ${n + 1}: ${digits[n].digit}${digits[n].unsure ? ", unsure" : ""}`,
+      onclick: () => onPick(n),
+    }, digits[n].digit);
 
-  let number = 0;
-  byId("answer").className = several ? "several" : digit?.unsure ? "unsure" : "";
-  byId("answer").replaceChildren(...[...(reading?.text ?? "")].map((character) => {
-    if (!several) return character;
-    return character === "\n" ? element("br") : pickButton(digits[number], number++);
-  }));
+  let [nDigits, nNumbers] = [0, 0];
+  const character = (c) => (several && /\d/.test(c) ? pickButton(nDigits++) : c);
+  const number = (text) =>
+    element("span", { className: reading.numbers[nNumbers++].unsure ? "unsure" : "" }, ...[...text].map(character));
+  const rows = digits.length ? reading.text.split("\n") : [];
+  const scrolled = [byId("answer").scrollLeft, byId("answer").scrollTop];
+  byId("answer").className = several ? "several" : reading?.unsure ? "unsure" : "";
+  byId("answer").replaceChildren(...rows.map((row) =>
+    element("div", {}, ...row.split(" ").flatMap((text, n) => (n ? [" ", number(text)] : [number(text)])))));
+  byId("answer").scrollTo(...scrolled);
   if (hadFocus) byId("answer").querySelectorAll("button")[picked]?.focus();
-  byId("boxes").replaceChildren(...(several ? digits : []).map((each, number) =>
-    placed(element("div", marked(each, number)), each.box, reading.region)));
 
-  byId("verdict").textContent = verdict(reading, digit);
-  byId("votes").replaceChildren(...(digit?.votes ?? []).filter(([, share]) => share > 0).slice(0, 4).map(([label, share]) =>
-    element("li", {}, element("b", {}, label), element("meter", { value: share, ariaLabel: `Votes for ${label}` }), percent(share))));
-  byId("searched").replaceChildren(...(digit ? [digitImage(digit.image, "The image that was searched")] : []));
-  byId("neighbors").replaceChildren(...(digit?.neighbors ?? []).map((each) => neighborCard(each, digit)));
-  byId("close-call").hidden = !digit?.close_call;
+  const box = (className, edges) => placed(element("div", { className }), edges, reading.region);
+  byId("boxes").replaceChildren(
+    ...(several ? digits : []).map((digit, n) => box(`digit-box ${className(n)}`, digit.box)),
+    ...(reading?.unread ?? []).map((edges) => box("unsure", edges)),
+  );
+  byId("verdict").textContent = verdict(reading);
+  byId("verdict").className = reading?.unsure ? "doubt" : "faded";
+  // The server has escaped all text in it: the reports show the same markup.
+  byId("account").innerHTML = digits[picked]?.html ?? "";
+  byId("preview").hidden = !reading?.preview;
+  if (reading?.preview) byId("preview").src = reading.preview;
 }
 
-function verdict(reading, digit) {
-  if (!reading) return "Draw a digit, or a few.";
-  if (!digit) return "No digit found.";
-  const vote = `${percent(digit.share)} of the vote, by the ${reading.method} method.`;
-  return digit.unsure ? `Unsure: ${vote}` : vote;
+function verdict(reading) {
+  if (!reading) return "Draw a digit, or a number.";
+  if (!reading.digits.length) return reading.message;
+  const hint = reading.digits.length > 1 ? " Choose a digit to see its vote." : "";
+  return `${reading.unsure ? `Unsure: ${reading.reason}.` : `Read by the ${reading.method} method.`}${hint}`;
 }
 
 // The picture is centred in the square, as `object-fit: contain` has it.
@@ -71,23 +61,12 @@ function placed(box, [left, top, right, bottom], region) {
   return box;
 }
 
-function neighborCard({ image, label, distance, weight, origin, index }, digit) {
-  return element("li", {
-    className: `${origin} ${label === digit.digit ? "" : "dissent"}`,
-    title: `${origin} ${index}, weight ${weight.toFixed(2)}`,
-  },
-  digitImage(image, `A ${label}`),
-  element("b", {}, label, origin === "train" ? "" : element("mark", {}, origin)),
-  element("small", {}, distance.toLocaleString("en")));
-}
-
-export function showExamples({ folder, scale, examples, skipped }, onRemove) {
-  byId("folder").textContent = folder;
-  byId("scale").textContent = scale;
-  byId("skipped").replaceChildren(...skipped.map((message) => element("li", {}, message)));
-  byId("examples").replaceChildren(...examples.map(({ key, name, label, image }) =>
-    element("li", { title: name },
-      digitImage(image, `Your ${label}`),
-      element("b", {}, label),
-      element("button", { ariaLabel: `Remove the ${label} in ${name}`, onclick: () => onRemove(key) }, "Remove"))));
+// The digit whose box is nearest to a point of the window, and how far off that is.
+export function nearestBox(x, y) {
+  const distances = [...byId("boxes").querySelectorAll(".digit-box")].map((box) => {
+    const { left, top, right, bottom } = box.getBoundingClientRect();
+    return Math.hypot(Math.max(left - x, x - right, 0), Math.max(top - y, y - bottom, 0));
+  });
+  const distance = Math.min(...distances);
+  return { number: distances.indexOf(distance), distance };
 }

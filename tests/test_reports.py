@@ -1,0 +1,72 @@
+"""The reports, in real Chromium at a phone's size."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from playwright.sync_api import expect
+from scenes import ink_of, paint
+
+from digitknn import Recognizer
+from digitknn.evaluation import evaluate
+from digitknn.recognition.batches import read_sources
+from digitknn.reports.evaluations import evaluation_report
+from digitknn.reports.readings import ReadingReport
+
+
+@pytest.fixture
+def show(browser):
+    page = browser.new_page(has_touch=True, viewport={"width": 390, "height": 844})
+
+    def show(html):
+        page.set_content(html)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        return page
+
+    yield show
+    page.close()
+
+
+def test_filter_by_a_cell_and_by_confidence(show, mnist):
+    result = evaluate(Recognizer("pixels"), mnist[1][:2000])
+    page = show(evaluation_report([result], "train", "test"))
+    shown = page.locator("article:visible")
+    expect(shown).to_have_count(result.errors)
+    expect(page.locator(".figures tr").last).to_have_text("9" + "".join(result.digit_figures()[9]))
+    page.get_by_label("Only confident").tap()
+    expect(shown).to_have_count(result.sure_errors)
+    page.get_by_text("Show all").tap()
+    page.get_by_label("4 read as 9").tap()
+    expect(shown.locator("h4")).to_contain_text(["4 read as 9"] * result.confusion[4, 9])
+    expect(shown).to_have_count(result.confusion[4, 9])
+    expect(shown.first.locator(".voters li")).to_have_count(20)
+
+
+def test_sets_rows_and_skipped_files_are_named(show, mnist, tmp_path):
+    labels = mnist[1].labels[:300] + 100
+    np.savez(tmp_path / "<b>.npz", mnist[1].images[:300], labels)
+    result = evaluate(Recognizer("pixels", references=tmp_path / "<b>.npz"))
+    page = show(evaluation_report([result], "<i>mine", "mine", ["<img src=x>: no digit"]))
+    expect(page.locator(".matrix tr")).to_have_count(11)
+    expect(page.locator("h4").first).to_contain_text(
+        f"<b>.npz, row {result.mistakes[0].number + 1}"
+    )
+    expect(page.get_by_text("References: <i>mine")).to_be_visible()
+    expect(page.get_by_text("Skipped <img src=x>")).to_be_visible()
+
+
+def test_new_pictures_with_the_unsure_first(show, recognizer, mnist, tmp_path):
+    paint(ink_of(mnist[1].images[0])).save(tmp_path / "a.png")
+    cross = Image.new("L", (200, 200), 255)
+    for line in ((40, 40, 160, 160), (160, 40, 40, 160)):
+        ImageDraw.Draw(cross).line(line, 0, 9)
+    cross.save(tmp_path / "b<i>.png")
+    (tmp_path / "c.png").write_bytes(b"")
+    report = ReadingReport("By shape")
+    for result in read_sources(recognizer, [tmp_path]):
+        report.add(result)
+    page = show(report.html())
+    expect(page.locator("h4")).to_contain_text(["b<i>.png", "a.png"])
+    expect(page.locator(".crop")).to_have_count(2)
+    expect(page.locator(".problems")).to_contain_text("c.png: the file is empty")
+    page.get_by_label("Only unsure").tap()
+    expect(page.locator("article:visible")).to_contain_text(["nothing is near"])
