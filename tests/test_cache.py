@@ -54,6 +54,6 @@ def test_old_entries_go(folder):
 
 
 def test_features_are_keyed_by_the_data(mnist):
-    for images, labels in (tuple(part[:1000] for part in split) for split in mnist):
+    for images, labels in ((split.images[:1000], split.labels[:1000]) for split in mnist):
         index = Recognizer(references=(images, labels), device="cpu").train.index
         assert torch.equal(index.references, shape.shape_features(images))

@@ -15,6 +15,8 @@ from scenes import ink_of, paint
 
 from digitknn import cli
 from digitknn._utils.files import write_atomically
+from digitknn.benchmark.peers import OURS
+from digitknn.benchmark.run import Benchmark, Timing
 
 
 @pytest.fixture
@@ -322,3 +324,12 @@ def test_a_peer_that_crashes_costs_one_row(run, tmp_path, monkeypatch):
 def test_slow_libraries_load_only_when_needed(program, unwanted):
     check = f"{program}; import sys; print({unwanted!r} in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", check]).strip() == b"False"
+
+
+def test_a_speed_up_is_how_many_times_faster_we_are():
+    rows = (OURS, "cpu", 2.0), (OURS, "cuda:0", 0.1), ("slow", "cpu", 90.0), ("peer", "cpu", 8.0)
+    result = Benchmark({}, [Timing(name, place, True, 5, time) for name, place, time in rows], [])
+    assert result.speed_ups(5) == {
+        "GPU against CPU, with each one's best": 20,
+        "On cpu, against the fastest exact peer (peer)": 4,
+    }

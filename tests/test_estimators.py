@@ -111,3 +111,35 @@ def test_the_circle_passes_through_the_last_neighbour(ax, p, radius):
     *spokes, circle = ax.lines
     assert [line.get_xydata()[1].tolist() for line in spokes] == X[:2]
     np.testing.assert_allclose(np.linalg.norm(circle.get_xydata(), p, axis=1), radius)
+
+
+def test_a_query_has_a_tally_and_does_not_move_the_axes(ax):
+    X, y = [[1, 0], [3, 4], [9, 9]], ["a", "b", "b"]
+    model, limits = KNNClassifier(2).fit(X, y), []
+    for query in ((9, 0), (1, 1)):
+        ax.clear()
+        limits.append(plots.query_neighbors(model, X, y, query, ax).axis())
+    legend = [text.get_text() for text in ax.get_legend().texts]
+    assert legend == ["a: 1 of 2 (50%)", "b: 1 of 2 (50%)", "query: a, by the tie rule"]
+    assert limits[0] == limits[1]
+
+
+@pytest.mark.parametrize(("ties", "winner"), [("lowest", "apple"), ("nearest", "pear")])
+def test_the_tie_rule(ties, winner):
+    assert KNNClassifier(2, ties=ties).fit([[3], [1]], ["apple", "pear"]).predict([[0]]) == [winner]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "l2", "manhattan", "l1", "cityblock", "cosine"])
+def test_metrics_equal_scikit_learns_and_ignore_p(metric):
+    (X, y), options = random(), {"metric": metric, "weights": "distance"}
+    ours = KNNClassifier(p=3, **options).fit(X[:300], y[:300])
+    theirs = KNeighborsClassifier(**options).fit(X[:300], y[:300])
+    np.testing.assert_allclose(ours.kneighbors(X[300:]), theirs.kneighbors(X[300:]))
+    np.testing.assert_allclose(ours.predict_proba(X[300:]), theirs.predict_proba(X[300:]))
+
+
+def test_square_images_and_bfloat16(mnist):
+    images, labels = mnist[1].images[:200], mnist[1].labels[:200]
+    expected = KNNClassifier().fit(images.flatten(1), labels).predict(images.flatten(1))
+    model = KNNClassifier().fit(images.bfloat16(), labels)
+    np.testing.assert_array_equal(model.predict(images[:, None].numpy()), expected)

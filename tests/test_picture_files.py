@@ -104,7 +104,7 @@ def png_claiming(width, height):
     [
         (lambda i: b"", "empty"),
         (lambda i: b"<html>404</html>", "an HTML page"),
-        (lambda i: saved(paint(i), "EPS"), "does not read"),
+        (lambda i: saved(paint(i), "EPS"), "PostScript"),
         (lambda i: saved(paint(i), "PNG")[:500], "cut short"),
         (lambda i: png_claiming(20_000, 20_000), "the limit is 250,000,000"),
         (lambda i: "absent.png", "No such file"),

@@ -122,15 +122,15 @@ def test_separate_strokes_and_european_forms(recognizer, text, paths):
 
 
 def test_drawn_references_serve_only_read(recognizer, mnist):
-    seven = strokes([(80, 55), (190, 55), (135, 230)], [(105, 145), (215, 145)])
+    one = strokes([(60, 170), (160, 50), (160, 230)])
     own = Recognizer(references=mnist[0][:900])
 
     def origins(reading):
         return {neighbor.origin for neighbor in reading.digits[0].neighbors}
 
-    assert "drawn" in origins(recognizer.read(seven))
-    assert origins(next(recognizer.read_prepared(preprocess(seven)))) == {"train"}
-    assert origins(own.read(seven)) == {"train"}
+    assert "drawn" in origins(recognizer.read(one))
+    assert origins(next(recognizer.read_prepared(preprocess(one)))) == {"train"}
+    assert origins(own.read(one)) == {"train"}
 
 
 def test_scribbles_and_letters_are_mostly_unsure(recognizer):

@@ -37,7 +37,7 @@ def test_filter_by_a_cell_and_by_confidence(show, mnist):
     page.get_by_text("Show all").tap()
     page.get_by_label("4 read as 9").tap()
     expect(shown.locator("h4")).to_contain_text(["4 read as 9"] * result.confusion[4, 9])
-    expect(shown).to_have_count(result.confusion[4, 9])
+    expect(shown).to_have_count(int(result.confusion[4, 9]))
     expect(shown.first.locator(".voters li")).to_have_count(20)
 
 

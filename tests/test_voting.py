@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from digitknn.voting import vote, weigh
+from digitknn.voting import vote, weigh, winners_by_k
 
 
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=12))
@@ -32,3 +32,14 @@ def test_the_majority_wins_and_ties_follow_the_rule(labels):
 )
 def test_weights(weights, distances, expected):
     assert weigh(torch.tensor([distances]), weights).tolist() == [expected]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([0, 1, 3, 5, 9]), st.integers(0, 2)), min_size=1, max_size=9),
+    st.sampled_from(["uniform", "margin"]),
+    st.sampled_from(["nearest", "lowest"]),
+)
+def test_running_sums_give_each_ks_own_vote(voters, weights, ties):
+    distances, labels = torch.tensor([sorted(voters, key=lambda voter: voter[0])]).unbind(2)
+    for k, winner in enumerate(winners_by_k(labels, distances, weights, 3, ties)[0], 1):
+        assert winner == vote(labels[:, :k], weigh(distances[:, :k], weights), 3, ties).winners

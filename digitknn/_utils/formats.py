@@ -33,6 +33,7 @@ OTHER_FORMATS = {
     rb"ARROW1|FEA1|\xff{4}": "an Arrow file, which digitknn does not read: save it as Parquet",
     rb"(%[^\n]*\n|\s)*@relation": "an ARFF table, which digitknn does not read: save it as CSV",
     rb"\xd0\xcf\x11\xe0": "an old Excel or Word file: save the table as CSV",
+    rb"%!PS": "PostScript: save it as a PDF",
     rb"SQLite format": "an SQLite database: save the table as CSV",
     rb"BZh": "a bzip2 archive: unpack it first",
     rb"\xfd7zXZ": "an xz archive: unpack it first",

@@ -100,7 +100,7 @@ def _in_grids(levels: list[Rule], uprights: list[Rule], mask: np.ndarray) -> lis
 
 
 def _meet(level: Trace, upright: Trace) -> bool:
-    give = 2 + 2 * max(level.thickness, upright.thickness)
+    give = 2.5 + max(level.thickness, upright.thickness)
     x = upright.middles[upright.length // 2]
     for _ in range(2):
         y = level.middles[min(max(int(x) - level.start, 0), level.length - 1)]

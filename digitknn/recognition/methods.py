@@ -70,7 +70,7 @@ METHODS = {method.name: method for method in (PIXELS, SHAPE)}
 
 
 # Each leaves as many training digits with nothing near as the Euclidean limit does.
-OTHER_METRICS: dict[Metric, float] = {"manhattan": 21_500, "cosine": 0.26}
+OTHER_METRICS: dict[Metric, float] = {"manhattan": 18_800, "cosine": 0.255}
 
 
 def find_method(method: MethodName | Method | None, metric: Metric | None = None) -> Method:

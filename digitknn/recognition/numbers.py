@@ -1,5 +1,6 @@
 """A page's glyphs and votes -> its numbers: where the gaps are, and what is in doubt."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from digitknn.preprocessing import Page
+from digitknn.preprocessing.lines import MAX_GAP
 from digitknn.recognition.costs import DASH, NOTHING, POINT, SLASH
 from digitknn.recognition.predictions import Prediction
 from digitknn.recognition.reader import Glyph
@@ -18,7 +20,7 @@ SPACE, WIDE_SPACE = 0.75, 1.15  # the first must also stand out among the row's 
 COMB_PITCH = 3
 DIGIT_SIZE = 0.6  # unread ink this high is reported
 # The probability of a number against all other ways to read its ink, for it to be sure.
-SURE = 0.75
+SURE = 0.8
 
 _SYMBOLS = {".": POINT, ",": POINT, "-": DASH, "/": SLASH, "": NOTHING}
 
@@ -84,12 +86,16 @@ def _split(page: Page, characters: list[_Character]) -> list[list[_Character]]:
         is_space = np.diff(cells) > 1 if is_comb else is_space | (np.diff(cells) > 0)
     bounds = [0, *(np.flatnonzero(is_space) + 1), len(read)]
     groups = [read[start:stop] for start, stop in pairwise(bounds)]
+    # A dash or a slash that stands apart is not read, but may belong to a number near it.
+    alone = [c for group in groups if not any(c.digit for c in group) for c in group]
+    skipped = [c for c in characters if not c.text]
+    skipped += [c._replace(glyph=c.glyph._replace(symbol="")) for c in alone if c.text in "-/"]
     groups = [_without_stray_dots(group) for group in groups if any(c.digit for c in group)]
     spans = np.array([(group[0].glyph.box[0], group[-1].glyph.box[2]) for group in groups])
-    for character in (c for c in characters if not c.text):
+    for character in skipped:
         left, _, right, _ = character.glyph.box
         apart = np.maximum(spans[:, 0] - right, left - spans[:, 1])
-        if apart.min() < WIDE_SPACE * character.size:
+        if apart.min() < MAX_GAP * character.size:
             groups[apart.argmin()].append(character)
     return groups
 
@@ -139,6 +145,8 @@ def _reason(group: list[_Character], digits: list[Prediction]) -> str | None:
             return digit.reason if len(digits) == 1 else f"for the {digit.digit}, {digit.reason}"
     if any(character.is_unread for character in group):
         return f"{UNREAD}; it may be a letter"
+    if re.search(r"[.,/-]{2}|^/|/$", "".join(character.text for character in group)):
+        return "its marks make no number"
     weakest = min(group, key=lambda character: character.probability)
     if weakest.probability >= SURE:
         return None

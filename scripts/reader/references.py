@@ -7,11 +7,13 @@ character gets its label, and one that clearly does not is "not a digit". Then f
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import torch
 
-from digitknn import InputError, Recognizer, load_mnist
+from digitknn import Index, InputError, Recognizer, load_mnist
 from digitknn.datasets.synthetic import MARKS, NOT_A_DIGIT, PATH, save_synthetic
 from digitknn.preprocessing import find_writing
 from digitknn.preprocessing.candidates import INK, MIN_DIGIT_HEIGHT
+from digitknn.shape import shape_features
 from scripts.reader.writing import write_line
 
 N_LINES = 24_000
@@ -75,11 +77,24 @@ def worth_keeping(images, labels):
     return np.where(labels < 10, ~is_misleading & ~is_needless, is_sampled | (labels < NOT_A_DIGIT))
 
 
+def does_harm(images, labels):
+    """Whether each would vote, with the wrong label, on two or more of MNIST's training digits."""
+    train = load_mnist()[0][:-HELD_BACK]
+    vectors, is_digit = shape_features(train.images), np.flatnonzero(labels < 10)
+    reach = 1.1 * Index(vectors).search_self(8).distances[:, -1:].cpu().numpy()
+    found = Index(shape_features(torch.from_numpy(images[is_digit]))).search(vectors, 10)
+    voters = is_digit[found.indices.numpy()]
+    is_wrong = (found.distances.numpy() < reach) & (labels[voters] != train.labels.numpy()[:, None])
+    return np.bincount(voters[is_wrong], minlength=len(labels)) >= 2
+
+
 if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
         parts = list(pool.map(references_from, np.arange(N_LINES).reshape(-1, 500)))
     images, labels = (np.concatenate([part[n] for part in parts]) for n in (0, 1))
     is_kept = worth_keeping(images, labels)
+    images, labels = images[is_kept], labels[is_kept]
+    is_kept = ~does_harm(images, labels)
     images, labels = images[is_kept], labels[is_kept]
     save_synthetic(images, labels)
     print(f"{PATH.name}: {PATH.stat().st_size:,} bytes; by label {np.bincount(labels).tolist()}")
