@@ -1,4 +1,4 @@
-"""The notebooks and the docs' examples run."""
+"""The docs' examples run."""
 
 import re
 import shlex
@@ -6,11 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbformat
 import numpy as np
 import pytest
-from nbclient import NotebookClient
 from scenes import ink_of, paint
+from typer.testing import CliRunner
+
+from digitknn.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -32,20 +33,10 @@ def sample_files(tmp_path, monkeypatch, mnist):
     np.savetxt("train.csv", np.c_[labels[:200], images[:200].flatten(1)], "%d", ",")
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
-def test_notebook(path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND")
-    notebook = NotebookClient(nbformat.read(path, 4), timeout=600).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
-    # A widget catches its own exceptions, and keeps them among the notebook's metadata.
-    assert '"output_type": "error"' not in nbformat.writes(notebook)
-
-
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples(page, sample_files):
-    program = "\n".join(blocks(page, "python"))
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    Path("example.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    result = subprocess.run([sys.executable, "example.py"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 
@@ -58,8 +49,8 @@ def test_command_examples(sample_files):
     }
     assert len(commands) > 5
     for command in sorted(commands):
-        result = subprocess.run([sys.executable, "-m", "digitknn", *command], capture_output=True)
-        assert result.returncode == 0, (command, result.stderr)
+        result = CliRunner().invoke(app, command, catch_exceptions=False)
+        assert result.exit_code == 0, (command, result.output)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

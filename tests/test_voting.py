@@ -35,7 +35,9 @@ def test_weights(weights, distances, expected):
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from([0, 1, 3, 5, 9]), st.integers(0, 2)), min_size=1, max_size=9),
+    st.lists(
+        st.tuples(st.sampled_from([0, 1, 3, 5, 9]), st.integers(0, 2)), min_size=1, max_size=9
+    ),
     st.sampled_from(["uniform", "margin"]),
     st.sampled_from(["nearest", "lowest"]),
 )

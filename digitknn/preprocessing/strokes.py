@@ -65,7 +65,11 @@ def _erase_surroundings(ink: np.ndarray, level: float) -> bool:
         is_blob = outline < 12 * pen
         middle = whole[tuple(slice(side // 3, -side // 3) for side in ink.shape)]
         needed = max((0.12 if is_blob else 0.25) * outline, 0.05 * min(ink.shape))
-        is_shadows_edge = level < 1.5 * PALE and (found.height[n] == len(ink) or found.width[n] == ink.shape[1]) and min(ink.shape) > 100
+        is_shadows_edge = (
+            level < 1.5 * PALE
+            and (found.height[n] == len(ink) or found.width[n] == ink.shape[1])
+            and min(ink.shape) > 100
+        )
         if is_shadows_edge or (_contact(whole) > needed and not middle.any()):
             ink[dilated(whole, 7 if min(ink.shape) > 64 else 3)] = 0
             erased = True

@@ -83,6 +83,7 @@ def terms_of(
 
     far = np.log(evidence.to_digits.clip(min=20_000) / 100_000) * evidence.is_searched
     unlike = np.log(evidence.to_digits.clip(min=20_000) / evidence.to_others.clip(min=20_000))
+    zeros = evidence.shares[:, 0]
     dots, commas, dashes, slashes = evidence.mark_shares.T
 
     # The writing on either side: is there any, and how far off?
@@ -121,6 +122,10 @@ def terms_of(
         "much nearer to others": over(unlike, 0),
         "far, times width": far * width,
         "nearer to others, times width": unlike * width,
+        "like a 0": zeros,
+        "like a 0, and cut": zeros * (shapes.cut > 0),
+        "like a 0, and small": zeros * over(-height, -0.9) * 3,
+        "like a 2, 4 or 7, and cut": evidence.shares[:, [2, 4, 7]].sum(axis=1) * (shapes.cut > 0),
         "like a point": dots + commas,
         "like a dash": dashes,
         "like a slash": slashes,

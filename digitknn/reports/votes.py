@@ -20,8 +20,7 @@ def vote_html(answer: Prediction) -> Html:
                 tag("meter", value=each.percent, max=100, aria_label=f"Votes for {each.label}"),
             ),
             tag("td.percent", f"{each.percent}%"),
-            tag("td.faded", f"weight {account.format_weight(each.weight)}"),
-            tag("td.faded", "1 voter" if each.voters == 1 else f"{each.voters:,} voters"),
+            tag("td.faded", f"weight {account.format_weight(each.weight)} from {each.voters:,}"),
         )
         for each in account.tally
     ]

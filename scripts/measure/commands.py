@@ -43,7 +43,15 @@ def _measure(folder):
     row("`classify one.png`, first run", timed(command("classify one.png", "cold"))[0], *torch)
     row("`classify one.png`", seconds(command("classify one.png", "cold")), *torch)
     row("`evaluate`, first run", timed(command("evaluate"))[0])
-    for line in ("evaluate", "evaluate --report r.html", "evaluate --leave-one-out", "tune"):
+    for line in (
+        "evaluate",
+        "evaluate --report r.html",
+        "evaluate --leave-one-out",
+        "tune",
+        "tune -k 400",
+        "evaluate --metric cosine",
+        "evaluate --metric manhattan",
+    ):
         row(f"`{line}`", seconds(command(line)))
     command("classify one.png --explain why.png")()
     row("`classify one.png --explain`", seconds(command("classify one.png --explain why.png")))

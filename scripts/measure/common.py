@@ -24,12 +24,16 @@ def row(case, ours, other_name="", other=None):
     print(f"| {case} | {format_seconds(ours)} | {beside} |", flush=True)
 
 
-def python_in(folder, *arguments, caches="caches"):
-    """Runs Python on this source tree, with caches of its own. Returns what it printed."""
+def environment_for(tree, caches):
+    """For a Python that runs a source tree, with caches of its own."""
     names = "DIGITKNN_CACHE", "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"
-    places = {name: str(folder / caches / name) for name in names}
-    path = os.pathsep.join([str(Path(digitknn.__file__).parents[1]), os.getenv("PYTHONPATH", "")])
-    environment = os.environ | places | {"PYTHONPATH": path}
+    path = os.pathsep.join([str(tree), os.getenv("PYTHONPATH", "")])
+    return os.environ | {name: str(caches / name) for name in names} | {"PYTHONPATH": path}
+
+
+def python_in(folder, *arguments, caches="caches"):
+    """Runs Python on this source tree. Returns what it printed."""
+    environment = environment_for(Path(digitknn.__file__).parents[1], folder / caches)
     options = {"cwd": folder, "env": environment, "stderr": subprocess.PIPE, "text": True}
     return subprocess.check_output([sys.executable, *arguments], **options)
 

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from digitknn import Recognizer
 from digitknn.benchmark.meters import timed
 from scripts.measure.common import TEST, TRAIN, drawing, photo, row, saved, seconds
-from tests.scenes import ink_of, paint
+from tests.layouts import compose
 
 
 def measure():
@@ -35,9 +35,16 @@ def measure():
         decoding = seconds(lambda data=data: Image.open(io.BytesIO(data)).load())
         ours = seconds(lambda data=data: recognizer.read(data))
         row(f"`read`, a 12 MP {form}", ours, "Pillow decoding it", decoding)
-    lines = [
-        np.hstack([ink_of(i, (60, 90), 56, (2, 17)) for i in r])
-        for r in TEST.images[:200].split(20)
-    ]
-    page = saved(paint(np.vstack(lines)), "PNG")
-    row("`read`, a page of 200 digits", seconds(lambda: recognizer.read(page)))
+    rng = np.random.default_rng(0)
+    for kind in ("decimal", "touching", "grid"):
+        pictures = itertools.cycle([compose(kind, TEST, rng)[0] for _ in range(100)])
+        row(
+            f"`read`, a composed layout: {kind}",
+            seconds(lambda p=pictures: recognizer.read(next(p))),
+        )
+    for count, columns in ((100, 10), (1000, 50), (10_000, 100)):
+        rows = [np.hstack(list(each.numpy())) for each in TEST.images[:count].split(columns)]
+        sheet = saved(Image.fromarray(255 - np.vstack(rows)), "PNG")
+        found = len(recognizer.read(sheet).digits)
+        took = seconds(lambda sheet=sheet: recognizer.read(sheet))
+        row(f"`read`, a sheet of {count:,} digits ({found:,} found)", took)

@@ -30,7 +30,11 @@ def _crowd(server, drawings):
     """Every 50th request teaches a drawing its present answer, so no answer should change."""
     recognizer = Recognizer(device="cpu")
     readings = [recognizer.read(png) for png in drawings]
-    sure = [(d, r.text) for d, r in zip(drawings, readings, strict=True) if not r.digits[0].unsure]
+    sure = [
+        (d, r.text)
+        for d, r in zip(drawings, readings, strict=True)
+        if not r.unsure and len(r.text) == 1
+    ]
 
     def is_right(number):
         png, text = sure[number % len(sure)]

@@ -24,7 +24,7 @@ from digitknn.recognition.methods import SHAPE
 from digitknn.recognition.reader import Reader
 from digitknn.recognition.references import References, ReferenceSet
 from scripts.reader.references import HELD_BACK
-from scripts.reader.samples import DIGITS_ONLY, Sample, load_samples
+from scripts.reader.samples import DIGITS_ONLY, Sample, distorted, load_samples
 from scripts.reader.writing import write_line
 from tests.layouts import KINDS, compose
 from tests.scenes import SCENES
@@ -33,6 +33,7 @@ LAYOUTS_PER_KIND = 20  # three times as many, but for grids and digits that touc
 # Lines in a thin or blurred hand: d is any digit, and ? a letter.
 PATTERNS = ("dd.d", "d,dd", "-dd", "-d.d", "dd-d", "d/dd", "ddd", "d000", "d?d", "?dd", "dd?")
 LINES_PER_PATTERN = 40
+DISTORTED_COPIES = 2
 RIDGE = 0.12
 SYMBOLS = {".": POINT, ",": POINT, "-": DASH, "/": SLASH} | {str(n): n for n in range(10)}
 
@@ -169,6 +170,8 @@ def main(folders):
         for origin, digits in (("train", train[:-HELD_BACK]), ("drawn", drawn), ("other", others))
     ]
     samples = [sample for folder in folders for sample in load_samples(folder, held_out=False)]
+    rng, numbers = np.random.default_rng(0), [s for s in samples if len(s.text) > 1]
+    samples += [distorted(sample, rng) for sample in numbers * DISTORTED_COPIES]
     samples += made_up_samples(train[-HELD_BACK:])
     lattices, names, columns = gather(samples, Reader(References(sets[:2]), References(sets[2:])))
     weights, share_weight = fit(lattices, *columns)

@@ -19,7 +19,7 @@ from scripts.reader.writing import write_line
 N_LINES = 24_000
 HELD_BACK = 5000  # the last training digits are kept for fitting the weights
 # Intersection over union, of a candidate's ink and a character's.
-WHOLE, NOT_WHOLE = 0.84, 0.66
+WHOLE, NOT_WHOLE = 0.76, 0.64
 OTHERS_PER_LINE = 2
 OTHERS_KEPT = 0.6
 JUST_LIKE, NEAR = 110_000, 130_000  # squared distances
@@ -57,7 +57,9 @@ def references_from(seeds):
     mnist, kept = (train.images.numpy(), train.labels.numpy()), []
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        found = list(labelled_candidates(write_line(rng, mnist)))
+        round_sum = f"{rng.integers(1, 100)}{rng.choice(['00', '000', '.000'])}"
+        text = round_sum if rng.random() < 0.15 else None
+        found = list(labelled_candidates(write_line(rng, mnist, text=text)))
         others = [each for each in found if not each[1]]
         kept += [each for each in found if each[1]]
         kept += [others[n] for n in rng.permutation(len(others))[:OTHERS_PER_LINE]]

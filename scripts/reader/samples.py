@@ -1,8 +1,10 @@
 """Pictures with known text. In order of name, every second one of a set is held out."""
 
 import csv
-from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
 
 from digitknn.datasets.folders import readable_files
 
@@ -19,7 +21,23 @@ class Sample(NamedTuple):
         text = text.replace(",", ".")
         if self.group in DIGITS_ONLY:
             return "".join(filter(str.isdigit, text))
-        return "".join(text.split()) if isinstance(self.picture, Path) else text
+        return text if isinstance(self.picture, np.ndarray) else "".join(text.split())
+
+
+def distorted(sample, rng):
+    """The same writing, seen a little differently."""
+    with Image.open(sample.picture) as picture:
+        seen = picture.convert("RGB")
+    zoom, stretch, slant = rng.uniform(0.85, 1.25), rng.uniform(0.85, 1.15), rng.normal(0, 0.08)
+    pad = round(abs(slant) * seen.height / 2)
+    seen = Image.fromarray(np.pad(seen, ((0, 0), (2 * pad + 1,) * 2, (0, 0)), "edge"))
+    size, shear = (
+        (seen.width - 2 * pad - 2, seen.height),
+        (1, slant, pad + 1 - slant * seen.height / 2, 0, 1, 0),
+    )
+    seen = seen.transform(size, Image.Transform.AFFINE, shear, Image.Resampling.BICUBIC)
+    seen = seen.resize((round(seen.width * zoom * stretch), round(seen.height * zoom)))
+    return sample._replace(picture=seen)
 
 
 def load_samples(folder, held_out):

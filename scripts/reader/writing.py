@@ -77,7 +77,7 @@ def write_line(rng, mnist, share_of_mnist=0.25, text=None):
     )
     pen = HEIGHT * rng.uniform(0.045, 0.13)
     glyphs = [_glyph(character, rng, mnist, pen, share_of_mnist) for character in text]
-    layers = _side_by_side(glyphs, rng)
+    layers = _side_by_side(glyphs, text, rng)
     ink = layers.max(axis=0)
     for n in range(1, len(text)):
         if text[n - 1 : n + 1].isdigit() and rng.random() < (0.5 if text[n] == "0" else 0.04):
@@ -102,16 +102,19 @@ def _glyph(character, rng, mnist, pen, share_of_mnist):
     return draw_form(rng.choice(DIGITS[int(character)]), rng, pen, size=size)
 
 
-def _side_by_side(glyphs, rng):
+def _side_by_side(glyphs, text, rng):
     """Each glyph is pushed left until it is a random gap from the ink before it, or into it."""
     layers = np.zeros((len(glyphs), 2 * HEIGHT, sum(g.shape[1] + HEIGHT for g in glyphs) + HEIGHT))
     spacing, edge, end = rng.uniform(-0.03, 0.2), np.full(2 * HEIGHT, -np.inf), HEIGHT // 2
-    for layer, glyph in zip(layers, glyphs, strict=True):
+    for n, (layer, glyph) in enumerate(zip(layers, glyphs, strict=True)):
         glyph = np.roll(glyph, round(rng.normal(0, 0.05 * HEIGHT)), axis=0)
         columns = np.where(glyph > 0.5, np.arange(glyph.shape[1]), np.nan)
         lefts, rights = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
         touching = np.nanmax([*(edge - lefts), end - 0.2 * HEIGHT - np.nanmin(lefts)])
-        x = max(0, round(touching + HEIGHT * max(-0.08, rng.normal(spacing, 0.08))))
+        gap = max(-0.08, rng.normal(spacing, 0.08))
+        if text[n - 1 : n + 1] == "00" and rng.random() < 0.5:  # their loops cross
+            gap = rng.uniform(-0.2, 0)
+        x = max(0, round(touching + HEIGHT * gap))
         layer[:, x : x + glyph.shape[1]] = glyph
         edge = np.fmax(edge, rights + x)
         end = edge.max()
