@@ -20,7 +20,7 @@ SPACE, WIDE_SPACE = 0.75, 1.15  # the first must also stand out among the row's 
 COMB_PITCH = 3
 DIGIT_SIZE = 0.6  # unread ink this high is reported
 # The probability of a number against all other ways to read its ink, for it to be sure.
-SURE = 0.8
+SURE = 0.75
 
 _SYMBOLS = {".": POINT, ",": POINT, "-": DASH, "/": SLASH, "": NOTHING}
 
@@ -152,4 +152,4 @@ def _reason(group: list[_Character], digits: list[Prediction]) -> str | None:
         return None
     if weakest.digit:
         return f"the ink of the {weakest.text} could be cut or read another way"
-    return f'the "{weakest.text}" may not be one' if weakest.text else "a speck may be a mark"
+    return f'the "{weakest.text}" may be stray ink' if weakest.text else "a speck may be a mark"

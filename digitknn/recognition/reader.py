@@ -19,7 +19,7 @@ from digitknn.recognition.references import References
 from digitknn.search import Neighbors
 from digitknn.voting import vote, weigh
 
-VOTERS, OTHER_VOTERS = 20, 8
+VOTERS, OTHER_VOTERS = 40, 8
 NEAREST_FEW = 3
 RUNS_PER_BATCH = 10_000
 # A connected component is plainly one digit, and is not cut up, if it is so near to digits, has so

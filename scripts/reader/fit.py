@@ -34,7 +34,7 @@ LAYOUTS_PER_KIND = 20  # three times as many, but for grids and digits that touc
 PATTERNS = ("dd.d", "d,dd", "-dd", "-d.d", "dd-d", "d/dd", "ddd", "d000", "d?d", "?dd", "dd?")
 LINES_PER_PATTERN = 40
 DISTORTED_COPIES = 2
-RIDGE = 0.12
+RIDGE = 0.6  # by cross-validation within the tuning half
 SYMBOLS = {".": POINT, ",": POINT, "-": DASH, "/": SLASH} | {str(n): n for n in range(10)}
 
 
