@@ -18,7 +18,7 @@ INNER = PATCH + STRIDE * (PATCHES - 1)  # pixels that the patches cover
 OUTER = INNER + 2 * REACH  # pixels that they can reach
 ELASTIC_POWER = 0.45
 LOCAL_NEIGHBORS = 2
-QUERIES_PER_STEP = {"cpu": 4, "cuda": 144}
+QUERIES_PER_STEP = {"cpu": 3, "cuda": 144}
 
 
 def rerank_scores(

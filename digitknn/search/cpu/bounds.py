@@ -5,7 +5,6 @@ the stages so far can tell it. It only grows, and a pair is dropped once it reac
 *cutoff*. Live blocks stay in a list, so no branch depends on the data.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ import torch
 
 from digitknn._utils.jit import inline, subroutine
 from digitknn.search.cpu import simd
-from digitknn.search.cpu.distances import Array
+from digitknn.search.cpu.distances import Array, aligned_zeros
 from digitknn.search.cpu.simd import LANES
 from digitknn.search.cpu.sketch import STAGE
 
@@ -39,7 +38,7 @@ class Worklist(NamedTuple):
 def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
     """`order` says which sketch goes in each lane."""
     pairs = torch.from_numpy(sketches).view(torch.int32).unflatten(1, (-1, PAIRS))
-    stages = torch.from_numpy(_aligned(pairs.shape[1], len(order) // LANES, PAIRS, LANES))
+    stages = torch.from_numpy(aligned_zeros((pairs.shape[1], len(order) // LANES, PAIRS, LANES), np.int32))
     for stage in range(len(stages)):
         stages[stage] = (
             pairs[:, stage].index_select(0, torch.from_numpy(order)).view(-1, LANES, PAIRS).mT
@@ -49,16 +48,8 @@ def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
 
 def empty_worklist(n_blocks: int) -> Worklist:
     return Worklist(
-        np.empty(n_blocks, np.uint32), _aligned(n_blocks, TILE, LANES), np.empty(TILE, np.int32)
+        np.empty(n_blocks, np.uint32), aligned_zeros((n_blocks, TILE, LANES), np.int32), np.empty(TILE, np.int32)
     )
-
-
-def _aligned(*shape: int) -> Array:
-    """Empty int32, where no vector straddles two lines of the cache."""
-    size = math.prod(shape)
-    room = np.empty(size + LANES, np.int32)
-    start = -room.ctypes.data // room.itemsize % LANES
-    return room[start : start + size].reshape(shape)
 
 
 @subroutine

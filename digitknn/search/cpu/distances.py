@@ -16,6 +16,14 @@ BYTES_PER_SUM = 1 << 15  # so many squared differences fit an int32
 VECTORISED_POWERS = (1, 2, 3)
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+    """An array that starts on a line of the cache, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + BYTES_PER_VECTOR, np.uint8)
+    start = -room.ctypes.data % BYTES_PER_VECTOR
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
 def distance(queries: Array, i: int, references: Array, j: int, p: float) -> float:
     """The sum of |queries[i] - references[j]|^p. Kernels get the version for their type."""
     raise TypeError("only kernels can call this")

@@ -37,7 +37,7 @@ from digitknn.search.cpu.sketch import Sketcher
 # These change only the time. They were chosen on MNIST's training set.
 GROUP = 512  # queries that pass over a span while it is in the cache
 SPAN = 16  # cells
-FIRST_CELLS = 6  # for each query
+FIRST_CELLS = 3  # for each query
 FIRST_STAGES = 3  # that the first cells are ranked by
 AHEAD = 6  # rows that are being fetched
 BLOCKS_PER_CELL = CELL // LANES
@@ -102,9 +102,8 @@ class PrunedScan:
                 find_homes(tiles, centres, work, homes[part].reshape(-1, TILE))
 
         in_parallel(sketch, n, largest=512, unit=32)
-        alike_together = homes[:n].argsort()
-        if n % TILE:  # the last query fills its tile
-            alike_together = np.pad(alike_together, (0, -n % TILE), "edge")
+        # The last query fills its tile.
+        alike_together = homes[:n].argsort().take(np.arange(len(homes)), mode="clip")
         distances, indices = empty_result(rows, k)
 
         def scan(part: slice) -> None:

@@ -17,13 +17,14 @@ import torch
 from torch import Tensor
 
 from digitknn._utils.jit import inline, kernel
-from digitknn.search.cpu.distances import Array
+from digitknn.search.cpu.distances import Array, aligned_zeros
 
 STAGE = 16
 COORDINATES = STAGE - 2
 RADIUS = 30_000  # no sketch is longer, so values fit an int16 and sums an int32
 MAX_WIDTH = 1 << 16  # rounding then lengthens a sketch by at most 128
 MAX_AXES = 10 * COORDINATES - 1  # 8 and 12 stages were no faster on MNIST
+ROWS = 4  # that are projected together
 SAMPLE_ROWS = 2048
 PROBE_ROWS = 64
 # An exact distance costs several times what a reference does in a scan of whole sketches.
@@ -36,8 +37,7 @@ class Sketcher:
     def __init__(self, references: Tensor) -> None:
         shuffled = np.random.default_rng(0).permutation(len(references))
         sample = references[torch.from_numpy(shuffled[:SAMPLE_ROWS])].double()
-        # The median of a mostly blank pixel is blank, and `_project` skips values at the origin.
-        origin = sample[:255].median(dim=0).values
+        origin = sample[:255].median(dim=0).values  # an outlier cannot move it
         sample -= origin
         reach = 2 * float(sample.norm(dim=1).quantile(0.99, interpolation="lower"))
         self.scale = RADIUS / reach if 1e-100 < reach < 1e100 else 1.0
@@ -46,7 +46,9 @@ class Sketcher:
         probes, rest = sample[:PROBE_ROWS], sample[min(PROBE_ROWS, len(sample) // 2) :]
         axes = _principal_axes(rest)
         self.prunes = _survivors(probes, rest, axes) <= MAX_SURVIVORS
-        self.axes = axes.contiguous().numpy() if self.prunes else np.empty((0, 0))
+        self.axes = aligned_zeros(axes.T.shape if self.prunes else (0, 0), np.float64)
+        if self.prunes:
+            self.axes[:] = axes.T
         n_coordinates = axes.shape[1] + 1 if self.prunes else len(origin)
         self.n_stages = -(-n_coordinates // COORDINATES)
         self.width = self.n_stages * STAGE
@@ -58,8 +60,9 @@ class Sketcher:
         return np.zeros((count, self.width), np.int16), np.zeros(count, np.int64)
 
     def fill(self, rows: Array, sketches: Array, norms: Array, as_queries: bool) -> None:
-        room = rows.shape[1] + 4
-        scratch = np.empty(room, np.uint64), np.empty(room), np.empty(self.n_stages * COORDINATES)
+        length = self.n_stages * COORDINATES
+        room = rows.shape[1] if self.prunes else length
+        scratch = aligned_zeros((ROWS, room), np.float64), np.zeros((ROWS, length)), np.empty(ROWS)
         frame = self.origin, self.scale, self.axes
         _sketch(rows, frame, -1 if as_queries else 1, scratch, sketches, norms)
 
@@ -98,40 +101,41 @@ def _sketch(
     norms: Array,
 ) -> None:
     origin, scale, axes = frame
-    columns, values, point = scratch
-    for i in range(len(rows)):
-        count, squared_length = 0, 0.0
-        for column in range(rows.shape[1]):
-            value = min(max((rows[i, column] - origin[column]) * scale, -1e100), 1e100)
-            columns[count], values[count] = column, value
-            count += value != 0
-            squared_length += value * value
-        _project(columns, values, count, squared_length, axes, point)
-        shrink = RADIUS / max(math.sqrt(squared_length), RADIUS)
-        norms[i] = _round_into_stages(point, shrink, sign, sketches, i)
+    values, points, squares = scratch
+    for start in range(0, len(rows), ROWS):
+        count = min(ROWS, len(rows) - start)
+        for n in range(count):
+            squared_length = 0.0
+            for column in range(rows.shape[1]):
+                value = min(max((rows[start + n, column] - origin[column]) * scale, -1e100), 1e100)
+                values[n, column] = value
+                squared_length += value * value
+            squares[n] = squared_length
+        _project(values, axes, points)
+        for n in range(count):
+            point = values[n]
+            if len(axes):
+                point, missed = points[n], squares[n]
+                for axis in range(len(axes)):
+                    missed -= point[axis] * point[axis]
+                point[len(axes)] = math.sqrt(max(missed, 0.0))
+            shrink = RADIUS / max(math.sqrt(squares[n]), RADIUS)
+            norms[start + n] = _round_into_stages(point, shrink, sign, sketches, start + n)
 
 
 @inline
-def _project(
-    columns: Array, values: Array, count: int, squared_length: float, axes: Array, point: Array
-) -> None:
-    for axis in range(len(point)):
-        point[axis] = 0
-    n_axes = axes.shape[1]
-    if n_axes == 0:
-        for n in range(count):
-            point[columns[n]] = values[n]
-        return
-    for n in range(count, count + 4):
-        columns[n], values[n] = 0, 0
-    for n in range(0, count, 4):  # four at a time, so that `point` is written a quarter as often
-        a, b, c, d = columns[n], columns[n + 1], columns[n + 2], columns[n + 3]
-        w, x, y, z = values[n], values[n + 1], values[n + 2], values[n + 3]
-        for j in range(n_axes):
-            point[j] += w * axes[a, j] + x * axes[b, j] + y * axes[c, j] + z * axes[d, j]
-    for axis in range(n_axes):
-        squared_length -= point[axis] * point[axis]
-    point[n_axes] = math.sqrt(max(squared_length, 0.0))
+def _project(values: Array, axes: Array, points: Array) -> None:
+    """points = values @ axes.T, for four rows and two axes at a time, so that loads are shared."""
+    for first in range(0, len(axes), 2):
+        second = min(first + 1, len(axes) - 1)
+        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
+        for j in range(axes.shape[1]):
+            a, b = axes[first, j], axes[second, j]
+            v0, v1, v2, v3 = values[0, j], values[1, j], values[2, j], values[3, j]
+            a0, a1, a2, a3 = a0 + a * v0, a1 + a * v1, a2 + a * v2, a3 + a * v3
+            b0, b1, b2, b3 = b0 + b * v0, b1 + b * v1, b2 + b * v2, b3 + b * v3
+        points[0, first], points[1, first], points[2, first], points[3, first] = a0, a1, a2, a3
+        points[0, second], points[1, second], points[2, second], points[3, second] = b0, b1, b2, b3
 
 
 @inline
