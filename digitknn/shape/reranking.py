@@ -84,15 +84,25 @@ def _correlate(maps: Tensor) -> Tensor:
     strips = maps[:, REACH:-REACH, :, REACH:-REACH, 0].unflatten(3, (n_strips, STRIDE))
     strips = strips.permute(0, 3, 1, 2, 4).reshape(n * n_strips, INNER * per_x)
     # A template is one patch's part of a strip, moved by one shift of x, with zeros around it.
-    shape = n * n_strips, PATCHES, SHIFTS, OUTER * per_x
-    templates = torch.zeros(shape, dtype=maps.dtype, device=maps.device)
-    by_strip, by_patch, by_shift, _ = templates.stride()
-    diagonals = by_strip, by_patch + STRIDE * per_x, by_shift + per_x, 1
-    windows = templates.as_strided((*templates.shape[:3], PATCH * per_x), diagonals)
-    windows.copy_(strips.unfold(1, PATCH * per_x, STRIDE * per_x)[:, :, None])
-    products = moving.new_empty(n * n_strips, PATCHES * SHIFTS, moving.shape[2])
-    torch.bmm(templates.flatten(1, 2), moving, out=products)  # `out=` escapes autocast
-    return products.view(n, n_strips, -1).unfold(1, PATCH // STRIDE, 1).sum(dim=3)
+    # Each half of the patches reaches only a part of the strip, so has a product of its own.
+    half = PATCHES // 2
+    reach, patches = (
+        (PATCH + STRIDE * (half - 1) + 2 * REACH) * per_x,
+        strips.unfold(1, PATCH * per_x, STRIDE * per_x),
+    )
+    templates = maps.new_zeros(2, n * n_strips, half, SHIFTS, reach)
+    *outer, by_patch, by_shift, _ = templates.stride()
+    diagonals = *outer, by_patch + STRIDE * per_x, by_shift + per_x, 1
+    windows = templates.as_strided((*templates.shape[:4], PATCH * per_x), diagonals)
+    windows.copy_(patches.unflatten(1, (2, half)).transpose(0, 1)[:, :, :, None])
+    products = moving.new_empty(2, n * n_strips, half * SHIFTS, moving.shape[2])
+    for own, part, out in zip(
+        templates, (moving[:, :reach], moving[:, -reach:]), products, strict=True
+    ):
+        torch.bmm(own.flatten(1, 2), part, out=out)  # `out=` escapes autocast
+    products = products.view(2, n, n_strips, -1).movedim(0, 2)
+    costs = products.new_empty(n, PATCHES, *products.shape[2:])
+    return torch.add(products[:, :-1], products[:, 1:], out=costs)
 
 
 @functools.cache

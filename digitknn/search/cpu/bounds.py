@@ -38,7 +38,9 @@ class Worklist(NamedTuple):
 def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
     """`order` says which sketch goes in each lane."""
     pairs = torch.from_numpy(sketches).view(torch.int32).unflatten(1, (-1, PAIRS))
-    stages = torch.from_numpy(aligned_zeros((pairs.shape[1], len(order) // LANES, PAIRS, LANES), np.int32))
+    stages = torch.from_numpy(
+        aligned_zeros((pairs.shape[1], len(order) // LANES, PAIRS, LANES), np.int32)
+    )
     for stage in range(len(stages)):
         stages[stage] = (
             pairs[:, stage].index_select(0, torch.from_numpy(order)).view(-1, LANES, PAIRS).mT
@@ -48,7 +50,9 @@ def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
 
 def empty_worklist(n_blocks: int) -> Worklist:
     return Worklist(
-        np.empty(n_blocks, np.uint32), aligned_zeros((n_blocks, TILE, LANES), np.int32), np.empty(TILE, np.int32)
+        np.empty(n_blocks, np.uint32),
+        aligned_zeros((n_blocks, TILE, LANES), np.int32),
+        np.empty(TILE, np.int32),
     )
 
 

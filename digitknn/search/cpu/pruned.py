@@ -34,7 +34,7 @@ from digitknn.search.cpu.selection import Buffers, empty_buffers, k_nearest, pus
 from digitknn.search.cpu.simd import LANES
 from digitknn.search.cpu.sketch import Sketcher
 
-# These change only the time. They were chosen on MNIST's training set.
+# These change only the time. They were chosen on MNIST, mirrored digits and photos.
 GROUP = 512  # queries that pass over a span while it is in the cache
 SPAN = 16  # cells
 FIRST_CELLS = 3  # for each query
