@@ -84,7 +84,7 @@ def test_several_digits_undo_and_clear(page):
 
 def test_a_scribble_looks_unsure(page):
     draw(page, [(0.2, 0.8), (0.3, 0.2), (0.5, 0.7), (0.7, 0.2), (0.8, 0.8), (0.1, 0.5), (0.9, 0.4)])
-    expect(page.locator("#answer")).to_have_class("unsure")
+    expect(page.locator("#answer > div > span")).to_have_class("unsure")
     expect(page.locator("#verdict")).to_contain_text("Unsure: ")
 
 

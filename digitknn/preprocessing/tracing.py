@@ -136,7 +136,7 @@ def _follow(
                         max(slope + error * max(0.008, 0.5 / (n_clear + 10)), -MAX_SLOPE), MAX_SLOPE
                     )
                     thickness += (bottom - top - thickness) * max(0.03, 1 / (n_clear + 1))
-                elif hidden < 3 * thickness + n_clear:  # a stroke lies over it
+                elif hidden < 3 * thickness + 2 * n_clear:  # a stroke lies over it
                     hidden, last = hidden + 1, x
                 break
         x, y = x + step, y + slope

@@ -157,8 +157,11 @@ def _glyphs(
     costs = costs_of(candidates, terms_of(page, line, candidates, evidence), evidence)
     choices = costs.copy()
     choices[:, :10][evidence.shares < evidence.shares.max(axis=1, keepdims=True)] = np.inf
+    if page.strokes.is_drawing:  # no blur joins a mark to a digit there
+        choices[candidates.shapes.cut > 0, POINT:NOTHING] = np.inf
     if must_read or page.single:
         choices[:, POINT:] += 1000 * candidates.shapes.length[:, None]
+        choices[:, :POINT] += 30  # as few digits as will do
     masses = candidates.shapes.length[: candidates.n_pieces]
     path = best_path(candidates.runs, costs, choices, masses)
     return [_glyph(candidates, evidence, step) for step in path]
