@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -69,3 +70,13 @@ def test_the_figure_shows_every_digit_and_voter(recognizer, mnist):
     texts = [text.get_text() for ax in explain(reading).axes for text in ax.texts]
     assert sum(text.startswith("Digit ") for text in texts) == len(reading.digits) == 26
     assert sum(bool(re.match(r"\d ×", text)) for text in texts) == 26 * 45
+
+
+def test_a_near_tie_shows_enough_decimals(recognizer, mnist):
+    (digit,) = next(recognizer.read_prepared(mnist[1].images[:1])).digits
+    close = digit.ballots._replace(
+        labels=np.array([3] + [7] * 19), weights=np.array([1, 0.5002, 0.5002] + [0] * 17)
+    )
+    html = vote_html(replace(digit, ballots=close))
+    check_by_hand(html, 20)
+    assert "×0.5002" in html

@@ -252,7 +252,9 @@ def test_every_format_gives_the_reason(run, form):
     np.save(
         "noise.npy", np.random.default_rng(0).integers(0, 2, (1, 784)) * (np.arange(784) % 9 == 0)
     )
-    assert "nothing is near" in run(f"classify noise.npy --format {form}")[1]
+    out = run(f"classify noise.npy --format {form}")[1]
+    assert "nothing is near" in out
+    assert {"table": " unsure ", "json": '"unsure": true'}.get(form, ",true,") in out
 
 
 def test_a_damaged_array_and_a_turned_table_cost_one_line_each(run, mnist):

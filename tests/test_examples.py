@@ -68,3 +68,12 @@ def test_format_version_1_opens_unchanged(tmp_path):
     expected = np.zeros((28, 28), np.uint8)
     expected[4:24, 14] = 255
     np.testing.assert_array_equal(Examples(tmp_path).usable[0].image, expected)
+
+
+def test_moving_an_example_never_replaces_another(tmp_path, mnist):
+    for image, label in mnist[1][:2]:
+        (tmp_path / str(int(label))).mkdir()
+        paint(ink_of(image)).save(tmp_path / f"{label}/a.png")
+    examples = Examples(tmp_path)
+    examples.relabel(examples.usable[0].key, 7)
+    assert sorted(path.name for path in tmp_path.glob("7/*")) == ["a-2.png", "a.png"]

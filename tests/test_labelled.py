@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hands import drawing_of
 from PIL import Image
 from scenes import ink_of, paint
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, TensorDataset
@@ -84,6 +85,15 @@ def test_an_image_folder_keeps_its_folders_labels(tmp_path, mnist, recognizer):
         result = evaluate(recognizer, held)
         assert (result.labels, result.errors) == ([2, 7], 0)
     assert errors_by_k(recognizer, tmp_path) == [0] * 20
+
+
+def test_a_folder_is_scored_as_read_would_read_it(tmp_path, recognizer):
+    (tmp_path / "5").mkdir()
+    one = drawing_of(["0 7, 2.5 3.5, 5 0", "5 0, 5 5, 5 10"], np.random.default_rng(0))
+    (tmp_path / "5/a.png").write_bytes(one)
+    (mistake,) = evaluate(recognizer, tmp_path).mistakes
+    assert (mistake.source, mistake.row) == (str(tmp_path / "5/a.png"), None)
+    assert "drawn" in {voter.origin for voter in mistake.answer.neighbors}
 
 
 @pytest.mark.parametrize(

@@ -141,3 +141,11 @@ def test_without_centring_a_digit_stays_where_it_was(recognizer):
     picture = drawing((SEVEN, 10, 10))
     (as_drawn,), (centred,) = (recognizer.read(picture, normalize=n).digits for n in (False, True))
     assert not as_drawn.image[:, 10:].any() and centred.image[:, 14:].any()
+
+
+def test_unread_ink_far_from_any_number_makes_the_reading_unsure(recognizer):
+    picture = drawing((TWO, 30, 80), (SEVEN, 120, 80), size=(800, 280))
+    ImageDraw.Draw(picture).text((680, 200), "W", font=ImageFont.load_default(165), anchor="ms")
+    reading = recognizer.read(picture)
+    assert (reading.text, reading.numbers[0].unsure, reading.unsure) == ("27", False, True)
+    assert reading.unread[0][0] > 550 and "not read" in reading.reason

@@ -152,3 +152,10 @@ def test_several_pictures_are_refused(recognizer, mnist):
     for pictures in ([a, b], np.stack([a, b]), ["a.png", "b.png"]):
         with pytest.raises(InputError, match="one picture at a time"):
             recognizer.read(pictures)
+
+
+def test_a_tiffs_thumbnail_is_no_page(recognizer, ink):
+    thumbnail = Image.new("RGB", (30, 22))
+    thumbnail.encoderinfo = {"tiffinfo": {254: 1}}
+    scan = saved(paint(ink), "TIFF", save_all=True, append_images=[thumbnail])
+    assert recognizer.read(scan).text == "2"
