@@ -12,7 +12,7 @@ import torch
 
 from digitknn._utils.jit import inline, subroutine
 from digitknn.search.cpu import simd
-from digitknn.search.cpu.distances import Array, aligned_zeros
+from digitknn.search.cpu.distances import Array, aligned_empty
 from digitknn.search.cpu.simd import LANES
 from digitknn.search.cpu.sketch import STAGE
 
@@ -39,7 +39,7 @@ def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
     """`order` says which sketch goes in each lane."""
     pairs = torch.from_numpy(sketches).view(torch.int32).unflatten(1, (-1, PAIRS))
     stages = torch.from_numpy(
-        aligned_zeros((pairs.shape[1], len(order) // LANES, PAIRS, LANES), np.int32)
+        aligned_empty((pairs.shape[1], len(order) // LANES, PAIRS, LANES), np.int32)
     )
     for stage in range(len(stages)):
         stages[stage] = (
@@ -51,7 +51,7 @@ def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
 def empty_worklist(n_blocks: int) -> Worklist:
     return Worklist(
         np.empty(n_blocks, np.uint32),
-        aligned_zeros((n_blocks, TILE, LANES), np.int32),
+        aligned_empty((n_blocks, TILE, LANES), np.int32),
         np.empty(TILE, np.int32),
     )
 

@@ -16,10 +16,10 @@ BYTES_PER_SUM = 1 << 15  # so many squared differences fit an int32
 VECTORISED_POWERS = (1, 2, 3)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+def aligned_empty(shape: tuple[int, ...], dtype: type) -> Array:
     """An array that starts on a line of the cache, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + BYTES_PER_VECTOR, np.uint8)
+    room = np.empty(size + BYTES_PER_VECTOR, np.uint8)
     start = -room.ctypes.data % BYTES_PER_VECTOR
     return room[start : start + size].view(dtype).reshape(shape)
 

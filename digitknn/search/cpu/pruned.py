@@ -102,19 +102,20 @@ class PrunedScan:
                 find_homes(tiles, centres, work, homes[part].reshape(-1, TILE))
 
         in_parallel(sketch, n, largest=512, unit=32)
-        # The last query fills its tile.
-        alike_together = homes[:n].argsort().take(np.arange(len(homes)), mode="clip")
+        alike_together = homes[:n].argsort()
         distances, indices = empty_result(rows, k)
 
         def scan(part: slice) -> None:
             group = alike_together[part]
-            tiles = pairs[group].reshape(-1, TILE, width)
+            # The last query's sketch fills its tile.
+            filled = group.take(np.arange(len(group) + -len(group) % TILE), mode="clip")
+            tiles = pairs[filled].reshape(-1, TILE, width)
             buffers, scratch = empty_buffers(len(group), k), self._scratch(len(tiles), k)
             _scan(Queries(rows[group], tiles, norms[group]), self.references, scratch, buffers)
             distances[group], indices[group] = k_nearest(buffers)
 
         largest = min(GROUP, BYTES_PER_CALL // self.references.rows.nbytes, 256_000 // k)
-        in_parallel(scan, len(alike_together), largest, unit=TILE)
+        in_parallel(scan, n, largest, unit=TILE)
         return Neighbors(torch.from_numpy(distances), torch.from_numpy(indices))
 
     def _scratch(self, n_tiles: int, k: int) -> Scratch:
@@ -146,7 +147,7 @@ def _scan(queries: Queries, references: References, scratch: Scratch, buffers: B
             _pass_within_thresholds(queries, tile, references, work, buffers)
             count = advance(queries.tiles[tile], blocks, work, count, ZERO, len(blocks.stages))
             if count:
-                queued = _enqueue(tile, references, scratch, count, queued)
+                queued = _enqueue(queries, tile, references, scratch, count, queued)
             if 2 * queued > len(scratch.queue) or tile == n_tiles - 1:
                 _confirm(queries.rows, references.rows, scratch.queue, queued, buffers)
                 queued = ZERO
@@ -167,9 +168,9 @@ def _scan_first_cells(
         if turn == 1:
             _pass_within_thresholds(queries, tile, references, work, buffers)
             count = advance(sketches, blocks, work, count, rough, len(blocks.stages))
-        queued = _enqueue(tile, references, scratch, count, ZERO)
+        queued = _enqueue(queries, tile, references, scratch, count, ZERO)
         _confirm(queries.rows, references.rows, scratch.queue, queued, buffers)
-        for member in range(TILE):
+        for member in range(_members(queries, tile)):
             tighten(buffers, tile * TILE + member)
 
 
@@ -196,6 +197,11 @@ def _choose_first_cells(
 
 
 @inline
+def _members(queries: Queries, tile: int) -> int:
+    return min(TILE, len(queries.rows) - tile * TILE)
+
+
+@inline
 def _list_blocks(work: Worklist, count: int, cell: int) -> None:
     for n in range(BLOCKS_PER_CELL):
         work.blocks[np.uint64(count + n)] = cell * BLOCKS_PER_CELL + n
@@ -207,19 +213,23 @@ def _pass_within_thresholds(
 ) -> None:
     """Set the cutoffs that a bound is under if its reference is as near as the threshold."""
     for member in range(TILE):
-        i = tile * TILE + member
+        i = min(tile * TILE + member, len(queries.rows) - 1)
         reach = references.scale * math.sqrt(buffers.thresholds[i]) + references.slack
         work.cutoffs[member] = math.ceil(min((reach * reach - queries.norms[i]) / 2 + 1, PASS_ALL))
 
 
 @subroutine
-def _enqueue(tile: int, references: References, scratch: Scratch, count: int, queued: int) -> int:
+def _enqueue(
+    queries: Queries, tile: int, references: References, scratch: Scratch, count: int, queued: int
+) -> int:
     """Move the pairs that pass from the worklist to the queue. Returns the queue's length."""
-    work = scratch.work
+    work, members = scratch.work, _members(queries, tile)
+    real = -1 if members == TILE else (1 << members * LANES) - 1  # the lanes of real queries
     for n in range(count):
         mask = 0
         for member in range(TILE):
             mask |= passing(work, n, member) << member * LANES
+        mask &= real
         while mask:
             member, lane = divmod(simd.lowest_bit(mask), LANES)
             mask &= mask - 1

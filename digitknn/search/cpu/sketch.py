@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from digitknn._utils.jit import inline, kernel
-from digitknn.search.cpu.distances import Array, aligned_zeros
+from digitknn.search.cpu.distances import Array, aligned_empty
 
 STAGE = 16
 COORDINATES = STAGE - 2
@@ -46,7 +46,7 @@ class Sketcher:
         probes, rest = sample[:PROBE_ROWS], sample[min(PROBE_ROWS, len(sample) // 2) :]
         axes = _principal_axes(rest)
         self.prunes = _survivors(probes, rest, axes) <= MAX_SURVIVORS
-        self.axes = aligned_zeros(axes.T.shape if self.prunes else (0, 0), np.float64)
+        self.axes = aligned_empty(axes.T.shape if self.prunes else (0, 0), np.float64)
         if self.prunes:
             self.axes[:] = axes.T
         n_coordinates = axes.shape[1] + 1 if self.prunes else len(origin)
@@ -62,7 +62,9 @@ class Sketcher:
     def fill(self, rows: Array, sketches: Array, norms: Array, as_queries: bool) -> None:
         length = self.n_stages * COORDINATES
         room = rows.shape[1] if self.prunes else length
-        scratch = aligned_zeros((ROWS, room), np.float64), np.zeros((ROWS, length)), np.empty(ROWS)
+        values = aligned_empty((ROWS, room), np.float64)
+        values[:] = 0
+        scratch = values, np.zeros((ROWS, length)), np.empty(ROWS)
         frame = self.origin, self.scale, self.axes
         _sketch(rows, frame, -1 if as_queries else 1, scratch, sketches, norms)
 
