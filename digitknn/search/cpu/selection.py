@@ -1,7 +1,8 @@
 """Keeping each query's k nearest so far.
 
 Candidates are appended to a buffer, and quickselect cuts it back to k when it is full. That costs
-the same for each candidate whatever k is, which a heap does not.
+the same for each candidate whatever k is, which a heap does not. For a small k it is quicker
+still to keep the buffer sorted.
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from digitknn._utils.jit import inline, kernel, subroutine
 from digitknn.search.cpu.distances import Array
 
+SORTED_K = 24
 SMALL_RANGE = 6  # insertion sort takes over from quicksort
 
 
@@ -24,7 +26,7 @@ class Buffers(NamedTuple):
 
 
 def empty_buffers(n_queries: int, k: int) -> Buffers:
-    shape = n_queries, k + k // 2 + 8
+    shape = n_queries, k + 1 if k <= SORTED_K else k + k // 2 + 8
     return Buffers(
         k=k,
         distances=np.empty(shape),
@@ -37,7 +39,8 @@ def empty_buffers(n_queries: int, k: int) -> Buffers:
 
 def k_nearest(buffers: Buffers) -> tuple[Array, Array]:
     """Distances and indices, both (n_queries, k), in (distance, index) order."""
-    _sort_all(buffers)
+    if buffers.k > SORTED_K:
+        _sort_all(buffers)
     return buffers.distances[:, : buffers.k], buffers.indices[:, : buffers.k]
 
 
@@ -45,6 +48,13 @@ def k_nearest(buffers: Buffers) -> tuple[Array, Array]:
 def push(buffers: Buffers, i: int, distance: float, index: int) -> None:
     """Keep this reference if it may be among query i's nearest."""
     size = buffers.sizes[i]
+    if buffers.k <= SORTED_K:
+        if distance <= buffers.thresholds[i]:
+            _insert(buffers.distances[i], buffers.indices[i], np.int64(0), size, distance, index)
+            buffers.sizes[i] = min(size + 1, buffers.k)
+            if size + 1 >= buffers.k:
+                buffers.thresholds[i] = buffers.distances[i, buffers.k - 1]
+        return
     buffers.distances[i, size], buffers.indices[i, size] = distance, index
     buffers.sizes[i] = size + (distance <= buffers.thresholds[i])
     if buffers.sizes[i] == buffers.distances.shape[1]:
@@ -54,7 +64,7 @@ def push(buffers: Buffers, i: int, distance: float, index: int) -> None:
 @inline
 def tighten(buffers: Buffers, i: int) -> None:
     """Drop all but query i's k nearest, and lower its threshold to the last of them."""
-    if buffers.sizes[i] >= buffers.k:
+    if buffers.sizes[i] >= buffers.k > SORTED_K:
         _partial_sort(buffers, i, buffers.k - 1)
         buffers.sizes[i] = buffers.k
         buffers.thresholds[i] = buffers.distances[i, buffers.k - 1]
@@ -112,8 +122,15 @@ def _partition(distances: Array, indices: Array, low: int, high: int) -> int:
 @inline
 def _insertion_sort(distances: Array, indices: Array, low: int, high: int) -> None:
     for n in range(low + 1, high):
-        distance, index, hole = distances[n], indices[n], n
-        while hole > low and _is_nearer(distance, index, distances[hole - 1], indices[hole - 1]):
-            distances[hole], indices[hole] = distances[hole - 1], indices[hole - 1]
-            hole -= 1
-        distances[hole], indices[hole] = distance, index
+        _insert(distances, indices, low, n, distances[n], indices[n])
+
+
+@inline
+def _insert(
+    distances: Array, indices: Array, low: int, hole: int, distance: float, index: int
+) -> None:
+    """Into the sorted places from `low` up to `hole`, which is free."""
+    while hole > low and _is_nearer(distance, index, distances[hole - 1], indices[hole - 1]):
+        distances[hole], indices[hole] = distances[hole - 1], indices[hole - 1]
+        hole -= 1
+    distances[hole], indices[hole] = distance, index
