@@ -66,7 +66,7 @@ class Sheet:
     def scan(self, tilt=3):
         ink = self.ink.crop(self.ink.getbbox())
         ink = ink.rotate(self.rng.uniform(-tilt, tilt), Image.Resampling.BICUBIC, expand=True)
-        left, top, right, bottom = (HEIGHT * self.rng.uniform(0.3, 1.5, 4)).astype(int)
+        left, top, right, bottom = map(int, HEIGHT * self.rng.uniform(0.3, 1.5, 4))
         ink = ink.crop((-left, -top, ink.width + right, ink.height + bottom))
         zoom = self.rng.uniform(0.45, 1.1)
         ink = ink.resize(
