@@ -45,6 +45,14 @@ def far_queries(rng):
     return rng.normal(size=(900, 20)) * np.repeat([1, 50], [850, 50])[:, None]
 
 
+def far_queries_and_outliers(rng):
+    """An outlier seems near at first, and its bound then grows by as much as any can."""
+    rows = rng.normal(size=(900, 400))
+    rows[:6] *= 2.1
+    rows[850:] = 100 * (rows[850:] + 0.04 * rows[0])
+    return rows
+
+
 def tiny(rng):
     return rng.normal(size=(900, 20)) * 1e-120
 
@@ -53,7 +61,8 @@ def uneven_columns(rng):
     return rng.normal(size=(900, 160)) * np.logspace(-6, 6, 160) + 1e9
 
 
-HARD = [near_ties, on_a_line, off_the_axes, outliers, far_queries, tiny, uneven_columns]
+HARD = [near_ties, on_a_line, off_the_axes, outliers, far_queries, far_queries_and_outliers]
+HARD += [tiny, uneven_columns]
 
 
 def scan_of(index):

@@ -18,8 +18,10 @@ from digitknn.search.cpu.sketch import STAGE
 
 TILE = 4  # queries; with 2, fetching the references took longer than multiplying them
 PAIRS = STAGE // 2  # a lane holds two int16 values
-# Every bound lies strictly between these.
-PASS_NONE, PASS_ALL = -500_000_000, 1_400_000_000
+# Every bound lies strictly between these. A pair that has been measured is set to PASS_ALL, and
+# later stages may add up to 2 * RADIUS² to that. All are stored less OFFSET, so that it fits.
+OFFSET = 1_200_000_000
+PASS_NONE, PASS_ALL = -500_000_000 - OFFSET, 1_400_000_000 - OFFSET
 
 
 class Blocks(NamedTuple):
@@ -45,7 +47,7 @@ def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
         stages[stage] = (
             pairs[:, stage].index_select(0, torch.from_numpy(order)).view(-1, LANES, PAIRS).mT
         )
-    return Blocks(stages.numpy(), torch.from_numpy(norms[order] // 2).int().numpy())
+    return Blocks(stages.numpy(), torch.from_numpy(norms[order] // 2 - OFFSET).int().numpy())
 
 
 def empty_worklist(n_blocks: int) -> Worklist:

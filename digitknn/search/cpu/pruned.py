@@ -16,6 +16,7 @@ from digitknn._utils.threads import in_parallel
 from digitknn.search.contract import Neighbors
 from digitknn.search.cpu import simd
 from digitknn.search.cpu.bounds import (
+    OFFSET,
     PASS_ALL,
     TILE,
     Blocks,
@@ -215,7 +216,8 @@ def _pass_within_thresholds(
     for member in range(TILE):
         i = min(tile * TILE + member, len(queries.rows) - 1)
         reach = references.scale * math.sqrt(buffers.thresholds[i]) + references.slack
-        work.cutoffs[member] = math.ceil(min((reach * reach - queries.norms[i]) / 2 + 1, PASS_ALL))
+        cutoff = (reach * reach - queries.norms[i]) / 2 + 1 - OFFSET
+        work.cutoffs[member] = math.ceil(min(cutoff, PASS_ALL))
 
 
 @subroutine
