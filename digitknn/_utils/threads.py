@@ -24,7 +24,9 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def in_parallel(work: Callable[[slice], object], count: int, largest: int, unit: int = 1) -> None:
     """Call `work` on slices that cover range(count). Their sizes are multiples of `unit`."""
     threads = torch.get_num_threads()
-    size = max(1, min(largest // unit, -(-count // (threads * unit)))) * unit
+    units = max(1, -(-count // unit))
+    turns = -(-units // (threads * max(1, largest // unit)))  # the same number for each thread
+    size = -(-units // (threads * turns)) * unit
     if size >= count:
         work(slice(0, size))
         return

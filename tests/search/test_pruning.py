@@ -114,7 +114,7 @@ def test_compiles_for_avx512():
 import numba, numpy
 from digitknn.search.cpu import bounds
 blocks = bounds.as_blocks(numpy.zeros((16, 16), "int16"), numpy.zeros(16, int), numpy.arange(16))
-arguments = numpy.zeros((4, 8), "int32"), blocks, bounds.empty_worklist(1), 1, 0, 1
+arguments = numpy.zeros((4, 8), "int32"), blocks, bounds.empty_worklist(1), 1
 types = tuple(map(numba.typeof, arguments))
 bounds.advance.compile(types)
 print(bounds.advance.inspect_asm(types))

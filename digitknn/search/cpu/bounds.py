@@ -18,10 +18,8 @@ from digitknn.search.cpu.sketch import STAGE
 
 TILE = 4  # queries; with 2, fetching the references took longer than multiplying them
 PAIRS = STAGE // 2  # a lane holds two int16 values
-# Every bound lies strictly between these. A pair that has been measured is set to PASS_ALL, and
-# later stages may add up to 2 * RADIUS² to that. All are stored less OFFSET, so that it fits.
-OFFSET = 1_200_000_000
-PASS_NONE, PASS_ALL = -500_000_000 - OFFSET, 1_400_000_000 - OFFSET
+# Every bound lies strictly between these.
+PASS_NONE, PASS_ALL = -500_000_000, 1_400_000_000
 
 
 class Blocks(NamedTuple):
@@ -47,7 +45,7 @@ def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
         stages[stage] = (
             pairs[:, stage].index_select(0, torch.from_numpy(order)).view(-1, LANES, PAIRS).mT
         )
-    return Blocks(stages.numpy(), torch.from_numpy(norms[order] // 2 - OFFSET).int().numpy())
+    return Blocks(stages.numpy(), torch.from_numpy(norms[order] // 2).int().numpy())
 
 
 def empty_worklist(n_blocks: int) -> Worklist:
@@ -59,16 +57,14 @@ def empty_worklist(n_blocks: int) -> Worklist:
 
 
 @subroutine
-def advance(
-    tile: Array, references: Blocks, work: Worklist, count: int, first: int, stop: int
-) -> int:
-    """Take the first `count` blocks through the stages from `first` to `stop`.
+def advance(tile: Array, references: Blocks, work: Worklist, count: int) -> int:
+    """Take the first `count` blocks of the worklist through all stages.
 
     `tile` is four negated sketches, as int32 pairs. Returns how many blocks stay alive.
     """
     a_cutoff, b_cutoff = simd.broadcast(work.cutoffs[0]), simd.broadcast(work.cutoffs[1])
     c_cutoff, d_cutoff = simd.broadcast(work.cutoffs[2]), simd.broadcast(work.cutoffs[3])
-    for stage in range(first, stop):
+    for stage in range(len(references.stages)):
         if count == 0:
             break
         a_pairs = simd.broadcast_eight(tile[0], stage * PAIRS)
@@ -92,9 +88,7 @@ def advance(
             work.blocks[np.uint64(alive)] = block
             for member, bounds in enumerate((a, b, c, d)):
                 simd.store(work.bounds, (alive * TILE + member) * LANES, bounds)
-            ab = simd.less(a, a_cutoff) | simd.less(b, b_cutoff)
-            cd = simd.less(c, c_cutoff) | simd.less(d, d_cutoff)
-            alive += (ab | cd) != 0
+            alive += simd.any_less((a, b, c, d), (a_cutoff, b_cutoff, c_cutoff, d_cutoff))
         count = alive
     return count
 

@@ -38,11 +38,11 @@ def form_cells(sketches: Array) -> tuple[Array, Blocks]:
 @inline
 def measure_centres(tile: Array, centres: Blocks, work: Worklist) -> int:
     """Fill the worklist with the tile's distances to all cells. Returns its length."""
-    n_stages, count = centres.stages.shape[:2]
+    count = centres.stages.shape[1]
     for block in range(count):
         work.blocks[block] = block
     pass_all(work)
-    return int(advance(tile, centres, work, count, np.int64(0), n_stages))
+    return int(advance(tile, centres, work, count))
 
 
 @kernel

@@ -16,7 +16,6 @@ from digitknn._utils.threads import in_parallel
 from digitknn.search.contract import Neighbors
 from digitknn.search.cpu import simd
 from digitknn.search.cpu.bounds import (
-    OFFSET,
     PASS_ALL,
     TILE,
     Blocks,
@@ -37,9 +36,8 @@ from digitknn.search.cpu.sketch import Sketcher
 
 # These change only the time. They were chosen on MNIST, mirrored digits and photos.
 GROUP = 512  # queries that pass over a span while it is in the cache
-SPAN = 16  # cells
-FIRST_CELLS = 3  # for each query
-FIRST_STAGES = 3  # that the first cells are ranked by
+SPAN = 8  # cells
+FIRST_CELLS = 2  # for each query
 AHEAD = 6  # rows that are being fetched
 BLOCKS_PER_CELL = CELL // LANES
 BYTES_PER_CALL = 1 << 34  # of references that a group may have to read; Ctrl-C waits for a kernel
@@ -146,7 +144,7 @@ def _scan(queries: Queries, references: References, scratch: Scratch, buffers: B
                 _list_blocks(work, count, cell)
                 count += 0 if scratch.visited[tile, cell] else BLOCKS_PER_CELL
             _pass_within_thresholds(queries, tile, references, work, buffers)
-            count = advance(queries.tiles[tile], blocks, work, count, ZERO, len(blocks.stages))
+            count = advance(queries.tiles[tile], blocks, work, count)
             if count:
                 queued = _enqueue(queries, tile, references, scratch, count, queued)
             if 2 * queued > len(scratch.queue) or tile == n_tiles - 1:
@@ -158,17 +156,15 @@ def _scan(queries: Queries, references: References, scratch: Scratch, buffers: B
 def _scan_first_cells(
     queries: Queries, tile: int, references: References, scratch: Scratch, buffers: Buffers
 ) -> None:
-    """First the k with the best rough bounds, then whatever their threshold leaves."""
+    """First the k with the best bounds, then whatever their threshold leaves."""
     sketches, blocks, work = queries.tiles[tile], references.blocks, scratch.work
     count = _choose_first_cells(sketches, references, scratch, scratch.visited[tile])
-    rough = min(FIRST_STAGES, len(blocks.stages))
     pass_all(work)
-    count = advance(sketches, blocks, work, count, ZERO, rough)
+    count = advance(sketches, blocks, work, count)
     pass_best(work, count, buffers.k)
     for turn in range(2):
         if turn == 1:
             _pass_within_thresholds(queries, tile, references, work, buffers)
-            count = advance(sketches, blocks, work, count, rough, len(blocks.stages))
         queued = _enqueue(queries, tile, references, scratch, count, ZERO)
         _confirm(queries.rows, references.rows, scratch.queue, queued, buffers)
         for member in range(_members(queries, tile)):
@@ -216,8 +212,7 @@ def _pass_within_thresholds(
     for member in range(TILE):
         i = min(tile * TILE + member, len(queries.rows) - 1)
         reach = references.scale * math.sqrt(buffers.thresholds[i]) + references.slack
-        cutoff = (reach * reach - queries.norms[i]) / 2 + 1 - OFFSET
-        work.cutoffs[member] = math.ceil(min(cutoff, PASS_ALL))
+        work.cutoffs[member] = math.ceil(min((reach * reach - queries.norms[i]) / 2 + 1, PASS_ALL))
 
 
 @subroutine

@@ -1,8 +1,10 @@
 """SIMD for Numba: a type for sixteen int32 lanes in vector registers, and its operations.
 
-Only `multiply_add` depends on the instruction set. LLVM maps the rest to whatever the CPU has.
+Only `multiply_add` and `any_less` depend on the instruction set. LLVM maps the rest to whatever
+the CPU has.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -57,13 +59,16 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
 
 
+def _has(context: Any, feature: str) -> bool:
+    """An instruction that the target lacks aborts the process, so ask what Numba compiles for."""
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
 def _pair_products(context: Any, builder: Any, left: Any, right: Any) -> Any:
     """left[2i] * right[2i] + left[2i+1] * right[2i+1] for 32 int16 values."""
-    # An instruction that the target lacks aborts the process, so ask Numba what it compiles for.
-    features = context.codegen().magic_tuple()[2].split(",")
-    if "+avx512bw" in features:
+    if _has(context, "avx512bw"):
         return _call(builder, "llvm.x86.avx512.pmaddw.d.512", _VECTOR, left, right)
-    if "+avx2" in features:
+    if _has(context, "avx2"):
         low, high = (
             _call(
                 builder,
@@ -156,6 +161,25 @@ def less(typing: Any, left: Any, right: Any) -> Typed:
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(vector, vector), generate
+
+
+@intrinsic
+def any_less(typing: Any, vectors: Any, limits: Any) -> Typed:
+    """Whether a lane of any of the vectors is under that vector's limit, the same in all lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        masks, half = [], LANES // 2
+        for values, limit in zip(*(cgutils.unpack_tuple(builder, a) for a in args), strict=True):
+            if not _has(context, "avx512bw"):  # a vector is then two registers: test the lower
+                low, high = (_pick(builder, values, values, range(n, n + half)) for n in (0, half))
+                values = _call(builder, f"llvm.smin.v{half}i32", low.type, low, high)
+                limit = _pick(builder, limit, limit, range(half))
+            masks.append(builder.icmp_signed("<", values, limit))
+        mask = functools.reduce(builder.or_, masks)
+        bits = builder.bitcast(mask, ir.IntType(mask.type.count))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(vectors, limits), generate
 
 
 @intrinsic
