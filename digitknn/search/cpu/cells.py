@@ -77,6 +77,6 @@ def _widest(clouds: Tensor) -> Tensor:
     sample = clouds[:, :: max(1, clouds.shape[1] // 256)]
     sample = sample - sample.mean(dim=1, keepdim=True)
     direction = sample[:, :1].mT
-    for _ in range(5):
+    for _ in range(3):
         direction = sample.mT @ (sample @ torch.nn.functional.normalize(direction, dim=1))
     return direction

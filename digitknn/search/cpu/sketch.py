@@ -27,6 +27,7 @@ MAX_AXES = 10 * COORDINATES - 1  # 8 and 14 stages were no faster
 ROWS = 4  # that are projected together
 SAMPLE_ROWS = 2048
 PROBE_ROWS = 64
+QUIET_SHARE = 0.002  # of the variance; the columns that hold so little are left out of the axes
 # An exact distance costs several times what a reference does in a scan of whole sketches.
 MAX_SURVIVORS = 1 / 8
 
@@ -44,8 +45,10 @@ class Sketcher:
         self.origin = origin.numpy()
         sample.mul_(self.scale).clamp_(-RADIUS, RADIUS)
         probes, rest = sample[:PROBE_ROWS], sample[min(PROBE_ROWS, len(sample) // 2) :]
-        axes = _principal_axes(rest)
-        self.prunes = _survivors(probes, rest, axes) <= MAX_SURVIVORS
+        columns = _varying_columns(rest)
+        axes = _principal_axes(rest[:, columns])
+        self.columns = columns.numpy()
+        self.prunes = _survivors(probes, rest, columns, axes) <= MAX_SURVIVORS
         self.axes = aligned_empty(axes.T.shape if self.prunes else (0, 0), np.float64)
         if self.prunes:
             self.axes[:] = axes.T
@@ -65,8 +68,15 @@ class Sketcher:
         values = aligned_empty((ROWS, room), np.float64)
         values[:] = 0
         scratch = values, np.zeros((ROWS, length)), np.empty(ROWS)
-        frame = self.origin, self.scale, self.axes
+        frame = self.origin, self.scale, self.columns, self.axes
         _sketch(rows, frame, -1 if as_queries else 1, scratch, sketches, norms)
+
+
+def _varying_columns(sample: Tensor) -> Tensor:
+    """In order. A third of MNIST's pixels are nearly always blank, and need no multiplying."""
+    variances, columns = sample.var(dim=0, correction=0).sort()
+    is_quiet = variances.cumsum(dim=0) < QUIET_SHARE * variances.sum()
+    return columns[~is_quiet].sort().values
 
 
 def _principal_axes(sample: Tensor) -> Tensor:
@@ -81,11 +91,11 @@ def _principal_axes(sample: Tensor) -> Tensor:
     return turned
 
 
-def _survivors(probes: Tensor, sample: Tensor, axes: Tensor) -> float:
+def _survivors(probes: Tensor, sample: Tensor, columns: Tensor, axes: Tensor) -> float:
     """The share of `sample` that the bound cannot tell from a probe's nearest row."""
 
     def shortened(rows: Tensor) -> Tensor:
-        kept = rows @ axes
+        kept = rows[:, columns] @ axes
         missed = (rows.square().sum(dim=1) - kept.square().sum(dim=1)).clamp(min=0).sqrt()
         return torch.cat([kept, missed[:, None]], dim=1)
 
@@ -96,13 +106,13 @@ def _survivors(probes: Tensor, sample: Tensor, axes: Tensor) -> float:
 @kernel
 def _sketch(
     rows: Array,
-    frame: tuple[Array, float, Array],
+    frame: tuple[Array, float, Array, Array],
     sign: int,
     scratch: tuple[Array, Array, Array],
     sketches: Array,
     norms: Array,
 ) -> None:
-    origin, scale, axes = frame
+    origin, scale, columns, axes = frame
     values, points, squares = scratch
     for start in range(0, len(rows), ROWS):
         count = min(ROWS, len(rows) - start)
@@ -113,6 +123,8 @@ def _sketch(
                 values[n, column] = value
                 squared_length += value * value
             squares[n] = squared_length
+            for place in range(axes.shape[1]):
+                values[n, place] = values[n, np.uint64(columns[place])]
         _project(values, axes, points)
         for n in range(count):
             point = values[n]
