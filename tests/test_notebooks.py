@@ -26,10 +26,12 @@ def test_notebook(path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
     notebook = nbformat.read(path, 4)
     notebook.cells[2].source += SMALL
-    NotebookClient(notebook, timeout=600).execute()
+    client = NotebookClient(notebook, timeout=180)
+    client.widget_registry.clear()  # when nbclient plays a widget's front end, it sometimes hangs
+    client.execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= 2
-    # A widget catches its own exceptions, and keeps them among the notebook's metadata.
+    # A widget catches its own exceptions, and only displays them.
     assert '"output_type": "error"' not in nbformat.writes(notebook)
 
 
