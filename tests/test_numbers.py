@@ -93,6 +93,14 @@ def test_a_letter_among_digits_is_unsure(recognizer, letter):
     assert reading.unsure and reading.reason
 
 
+@pytest.mark.parametrize("width", [110, 160, 200])
+def test_a_drawn_m_is_no_sure_eleven(recognizer, width):
+    picture = Image.new("L", (280, 280), 255)
+    corners = [(0, 230), (0.15, 50), (0.5, 210), (0.85, 50), (1, 230)]
+    ImageDraw.Draw(picture).line([(40 + x * width, y) for x, y in corners], 0, 8, "curve")
+    assert recognizer.read(picture).unsure
+
+
 def sheet_of(digits, columns, cell):
     boxes = [Image.fromarray(255 - image[4:24, 4:24].numpy()) for image in digits.images]
     sheet = Image.new("L", (columns * cell, len(digits) // columns * cell), 255)

@@ -34,6 +34,7 @@ class Glyph(NamedTuple):
     odds: np.ndarray  # as in `Step`
     box: np.ndarray  # in the page's ink
     height: float  # in heights of the line's digits
+    is_cut: bool  # from ink that it touches
     image: np.ndarray
     distances: np.ndarray  # of the nearest digits
     indices: np.ndarray
@@ -175,4 +176,4 @@ def _glyph(candidates: Candidates, evidence: Evidence, step: Step) -> Glyph:
     found = (
         column[run].copy() for column in (evidence.images, evidence.distances, evidence.indices)
     )
-    return Glyph(symbol, step.odds, candidates.boxes[run], height, *found)
+    return Glyph(symbol, step.odds, candidates.boxes[run], height, shapes.cut[run] > 0, *found)
