@@ -145,9 +145,8 @@ def _reason(group: list[_Character], digits: list[Prediction]) -> str | None:
             return digit.reason if len(digits) == 1 else f"for the {digit.digit}, {digit.reason}"
     if any(character.is_unread for character in group):
         return f"{UNREAD}; it may be a letter"
-    if any(
-        a.text == b.text == "1" and a.glyph.is_cut and b.glyph.is_cut for a, b in pairwise(group)
-    ):
+    cut_ones = [character.text == "1" and character.glyph.is_cut for character in group]
+    if any(a and b for a, b in pairwise(cut_ones)):
         return "its two 1s are joined, and may be a letter"  # an M, N, U or V
     if re.search(r"[.,/-]{2}|^/|/$", "".join(character.text for character in group)):
         return "its marks make no number"
