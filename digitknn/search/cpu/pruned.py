@@ -43,7 +43,7 @@ BLOCKS_PER_CELL = CELL // LANES
 BYTES_PER_CALL = 1 << 34  # of references that a group may have to read; Ctrl-C waits for a kernel
 CACHE_LINE = 64
 ZERO = np.int64(0)  # given a plain 0, Numba compiles a function once more for that value
-TAKEN = PASS_ALL  # a bound that passes no cutoff
+TAKEN = PASS_ALL  # a bound that passes no cutoff; set it after the last stage, or it may overflow
 
 
 class References(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from digitknn._utils.jit import inline, kernel, subroutine
 from digitknn.search.cpu.distances import Array
 
-SORTED_K = 24
+SORTED_K = 24  # up to this k, a buffer is kept sorted
 SMALL_RANGE = 6  # insertion sort takes over from quicksort
 
 

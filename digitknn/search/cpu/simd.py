@@ -170,7 +170,7 @@ def any_less(typing: Any, vectors: Any, limits: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         masks, half = [], LANES // 2
         for values, limit in zip(*(cgutils.unpack_tuple(builder, a) for a in args), strict=True):
-            if not _has(context, "avx512bw"):  # a vector is then two registers: test the lower
+            if not _has(context, "avx512bw"):  # a vector is then two registers: test their minimum
                 low, high = (_pick(builder, values, values, range(n, n + half)) for n in (0, half))
                 values = _call(builder, f"llvm.smin.v{half}i32", low.type, low, high)
                 limit = _pick(builder, limit, limit, range(half))
