@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from digitknn.estimators import KNNClassifier as KNNClassifier
     from digitknn.estimators import KNNRegressor as KNNRegressor
     from digitknn.preprocessing import preprocess as preprocess
-    from digitknn.recognition import Recognizer as Recognizer
+    from digitknn.recognizer import Recognizer as Recognizer
     from digitknn.search import Index as Index
 
 # Each name is imported at its first use: torch and scikit-learn take seconds to load.
@@ -21,7 +21,7 @@ _HOMES = {
     "InputError": "errors",
     "KNNClassifier": "estimators",
     "KNNRegressor": "estimators",
-    "Recognizer": "recognition",
+    "Recognizer": "recognizer",
     "load_mnist": "datasets",
     "preprocess": "preprocessing",
     "run_benchmark": "benchmark.run",

@@ -10,8 +10,8 @@ from digitknn import plots
 from digitknn.errors import InputError
 from digitknn.plots.charts import grid_size
 from digitknn.preprocessing import Box, Page
+from digitknn.reading.readings import Reading
 from digitknn.recognition.predictions import Prediction, Voter, format_distance
-from digitknn.recognition.readings import Reading
 
 # In inches.
 WIDTH, MARGIN, STAGES, LINE, VOTER = 13, 0.25, 2.8, 0.2, 0.57

@@ -14,7 +14,7 @@ from digitknn.evaluation import evaluate
 from digitknn.explain import explain
 from digitknn.reports.evaluations import evaluation_report
 from digitknn.reports.votes import vote_html
-from scripts.reader.forms import DIGITS
+from scripts.training.forms import DIGITS
 
 
 def check_by_hand(html, k):

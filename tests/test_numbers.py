@@ -10,7 +10,7 @@ from layouts import KINDS, Sheet, compose
 from PIL import Image, ImageDraw, ImageFont
 
 from digitknn.preprocessing import find_writing
-from digitknn.recognition.best_path import best_path
+from digitknn.reading.best_path import best_path
 
 SEVEN, TWO = (
     [(0, 0), (60, 0), (25, 120)],

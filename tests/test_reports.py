@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from scenes import ink_of, paint
 
 from digitknn import Recognizer
+from digitknn.batches import read_sources
 from digitknn.evaluation import evaluate
-from digitknn.recognition.batches import read_sources
 from digitknn.reports.evaluations import evaluation_report
 from digitknn.reports.readings import ReadingReport
 

@@ -14,8 +14,8 @@ from digitknn.cli.terminal import as_usage_error, progress, say, show
 from digitknn.errors import InputError
 
 if TYPE_CHECKING:
-    from digitknn.recognition.batches import Result
-    from digitknn.recognition.readings import Reading
+    from digitknn.batches import Result
+    from digitknn.reading.readings import Reading
     from digitknn.reports.readings import ReadingReport
 
 
@@ -46,9 +46,9 @@ def classify(
     as_json: options.JsonOption = False,
 ) -> None:
     """Read the numbers in drawings, scans, photos and tables, by default by shape."""
+    from digitknn.batches import read_sources
     from digitknn.datasets.labelled import load_labelled
-    from digitknn.recognition import Recognizer
-    from digitknn.recognition.batches import read_sources
+    from digitknn.recognizer import Recognizer
 
     with as_usage_error():
         form = choose_format(form, as_json, output)

@@ -39,7 +39,7 @@ def evaluate(
 ) -> None:
     """Classify the test split by both methods, or by the one named, and report the accuracy."""
     from digitknn import evaluation
-    from digitknn.recognition import Recognizer
+    from digitknn.recognizer import Recognizer
 
     with as_usage_error():
         if leave_one_out and test:

@@ -13,8 +13,8 @@ from digitknn.cli.terminal import printable
 from digitknn.errors import InputError
 
 if TYPE_CHECKING:
-    from digitknn.recognition.batches import Result
-    from digitknn.recognition.readings import Reading
+    from digitknn.batches import Result
+    from digitknn.reading.readings import Reading
 
 Format = Literal["table", "json", "csv", "numbers", "kaggle"]
 
@@ -99,7 +99,7 @@ def _csv(results: Iterable["Result"]) -> Iterator[str]:
 
 def _numbers(results: Iterable["Result"]) -> Iterator[str]:
     """Ink that was not read gets a line too, with no text."""
-    from digitknn.recognition.readings import UNREAD
+    from digitknn.reading.readings import UNREAD
 
     sides = "left", "top", "right", "bottom"
     columns = "source", "page", "row", "text", *sides, "unsure", "reason", "error"

@@ -40,7 +40,7 @@ def tune(
 ) -> None:
     """Score every k by leave-one-out. A --test set is scored too, but does not choose k."""
     from digitknn.evaluation import errors_by_k
-    from digitknn.recognition import Recognizer
+    from digitknn.recognizer import Recognizer
 
     outputs.check_outputs([train, test], figure=plot)
     methods, chosen = setup.choose_methods(method, metric), setup.choose_device(device)

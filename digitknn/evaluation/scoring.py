@@ -15,7 +15,7 @@ from digitknn.errors import InputError
 from digitknn.evaluation.results import Evaluation, Mistake, Outcomes
 from digitknn.recognition.predictions import predictions_of
 from digitknn.recognition.ranking import Ranking
-from digitknn.recognition.recognizer import Recognizer
+from digitknn.recognizer import Recognizer
 from digitknn.voting import winners_by_k
 
 Progress = Callable[[int], object]  # is told how many more images are done

@@ -1,5 +1,1 @@
-"""The recognizer: it joins preprocessing, features, the search and the vote."""
-
-from digitknn.recognition.recognizer import Recognizer
-
-__all__ = ["Recognizer"]
+"""28×28 images -> predictions: the methods, the references, the ranking and the vote."""

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
+from digitknn.batches import Result
 from digitknn.errors import InputError
 from digitknn.preprocessing import Box, Page
-from digitknn.recognition.batches import Result
+from digitknn.reading.readings import UNREAD
 from digitknn.recognition.predictions import Prediction
-from digitknn.recognition.readings import UNREAD
 from digitknn.reports.markup import Html, data_url, document, tag
 from digitknn.reports.votes import MAX_VOTERS, vote_html
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from digitknn.reading.readings import Reading
 from digitknn.recognition.predictions import Prediction, Voter, format_distance
-from digitknn.recognition.readings import Reading
 from digitknn.reports.markup import Html, data_url, inline, join, tag
 
 MAX_VOTERS = 60_000  # in one report or notebook cell; a browser slows down beyond that

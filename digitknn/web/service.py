@@ -17,7 +17,7 @@ from digitknn.preprocessing import NoDigitFound
 from digitknn.preprocessing.decode import decode
 from digitknn.preprocessing.pages import count_pages
 from digitknn.recognition.methods import METHODS
-from digitknn.recognition.recognizer import Recognizer
+from digitknn.recognizer import Recognizer
 from digitknn.reports.markup import data_url
 from digitknn.reports.votes import vote_html
 

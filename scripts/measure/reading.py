@@ -1,6 +1,6 @@
 """How well pictures are read: python -m scripts.measure.reading [FOLDER ...]
 
-Of each folder's sets it takes the held-out half (see scripts/reader/samples.py). Then come layouts
+Of each folder's sets it takes the held-out half (see scripts/training/samples.py). Then come layouts
 composed from MNIST's test digits, and those digits one by one.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from digitknn import InputError, Recognizer
 from scripts.measure.common import TEST, saved
-from scripts.reader.samples import Sample, load_samples
+from scripts.training.samples import Sample, load_samples
 from tests.layouts import KINDS, compose
 from tests.scenes import ink_of, paint
 

@@ -21,13 +21,20 @@ class Number(NamedTuple):
     reason: str | None  # why it is unsure
     row: int
     digits: list[Prediction]
+    cell: tuple[int, int] | None = None  # its row and column in a ruled table, from 1
 
     @property
     def unsure(self) -> bool:
         return self.reason is not None
 
     def to_json(self) -> dict[str, Any]:
-        return {"text": self.text, "box": self.box, "unsure": self.unsure, "reason": self.reason}
+        return {
+            "text": self.text,
+            "box": self.box,
+            "unsure": self.unsure,
+            "reason": self.reason,
+            "cell": self.cell,
+        }
 
 
 @dataclass(frozen=True)

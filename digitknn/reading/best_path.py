@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from digitknn.recognition.costs import NOTHING
+from digitknn.reading.costs import NOTHING
 
 
 class Step(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 
 from digitknn.preprocessing import Page
 from digitknn.preprocessing.lines import MAX_GAP
-from digitknn.recognition.costs import DASH, NOTHING, POINT, SLASH
+from digitknn.reading.costs import DASH, NOTHING, POINT, SLASH
+from digitknn.reading.reader import Glyph
+from digitknn.reading.readings import UNREAD, Number, Reading
 from digitknn.recognition.predictions import Prediction
-from digitknn.recognition.reader import Glyph
-from digitknn.recognition.readings import UNREAD, Number, Reading
 
 # In heights of a digit.
 NARROWEST = 0.5  # a 1 has room around it, so it counts as this wide

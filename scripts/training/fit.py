@@ -1,4 +1,4 @@
-"""Fits the reader's weights: python -m scripts.reader.fit [FOLDER ...]
+"""Fits the reader's weights: python -m scripts.training.fit [FOLDER ...]
 
 The weights make each picture's known text as likely as they can among all paths through its
 lattice, as for a semi-Markov conditional random field. The pictures are the tuning half of each
@@ -18,14 +18,14 @@ from scipy.optimize import minimize
 from digitknn import InputError, load_mnist
 from digitknn.datasets.synthetic import load_synthetic
 from digitknn.preprocessing import find_writing
-from digitknn.recognition import costs
-from digitknn.recognition.costs import DASH, NOTHING, POINT, SLASH
+from digitknn.reading import costs
+from digitknn.reading.costs import DASH, NOTHING, POINT, SLASH
+from digitknn.reading.reader import Reader
 from digitknn.recognition.methods import SHAPE
-from digitknn.recognition.reader import Reader
 from digitknn.recognition.references import References, ReferenceSet
-from scripts.reader.references import HELD_BACK
-from scripts.reader.samples import DIGITS_ONLY, Sample, distorted, load_samples
-from scripts.reader.writing import write_line
+from scripts.training.references import HELD_BACK
+from scripts.training.samples import DIGITS_ONLY, Sample, distorted, load_samples
+from scripts.training.writing import write_line
 from tests.layouts import KINDS, compose
 from tests.scenes import SCENES
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from scripts.reader.forms import DIGITS, LETTERS, MARKS
+from scripts.training.forms import DIGITS, LETTERS, MARKS
 
 HEIGHT = 48  # pixels that a digit is drawn at
 # Zeros come in runs, and are the most often linked.

@@ -12,8 +12,8 @@ from digitknn.datasets.synthetic import MARKS, NOT_A_DIGIT
 from digitknn.preprocessing import Page
 from digitknn.preprocessing.candidates import Candidates
 from digitknn.preprocessing.lines import Line
-from digitknn.recognition.best_path import Step, best_path
-from digitknn.recognition.costs import DASH, NOTHING, POINT, SLASH, Evidence, costs_of, terms_of
+from digitknn.reading.best_path import Step, best_path
+from digitknn.reading.costs import DASH, NOTHING, POINT, SLASH, Evidence, costs_of, terms_of
 from digitknn.recognition.methods import SHAPE
 from digitknn.recognition.references import References
 from digitknn.search import Neighbors

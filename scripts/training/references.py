@@ -1,4 +1,4 @@
-"""Draws the reader's references anew: python -m scripts.reader.references
+"""Draws the reader's references anew: python -m scripts.training.references
 
 Made-up lines go through the same preprocessing as real pictures. A candidate that holds one whole
 character gets its label, and one that clearly does not is "not a digit". Then fit the weights.
@@ -14,7 +14,7 @@ from digitknn.datasets.synthetic import MARKS, NOT_A_DIGIT, PATH, save_synthetic
 from digitknn.preprocessing import find_writing
 from digitknn.preprocessing.candidates import INK, MIN_DIGIT_HEIGHT
 from digitknn.shape import shape_features
-from scripts.reader.writing import write_line
+from scripts.training.writing import write_line
 
 N_LINES = 24_000
 HELD_BACK = 5000  # the last training digits are kept for fitting the weights

@@ -17,17 +17,17 @@ from digitknn.datasets.labelled import LabelledImages, as_labelled
 from digitknn.datasets.mnist import load_split
 from digitknn.devices import DeviceLike, resolve_device
 from digitknn.errors import check_choice
+from digitknn.reading.readings import Reading
 from digitknn.recognition.methods import SHAPE, Method, find_method
 from digitknn.recognition.predictions import Prediction, predictions_of
 from digitknn.recognition.ranking import Answers, Ranking, rank
-from digitknn.recognition.readings import Reading
 from digitknn.recognition.references import Origin, References, ReferenceSet
 from digitknn.search import Neighbors
 from digitknn.search.index import check_k
 
 if TYPE_CHECKING:
     from digitknn.preprocessing import Page, Picture
-    from digitknn.recognition.reader import Reader
+    from digitknn.reading.reader import Reader
 
 IMAGES_PER_BATCH = {"cpu": 10_000, "cuda": 60_000}
 NEIGHBORS_PER_BATCH = 2_400_000  # keeps memory the same for any k
@@ -139,7 +139,7 @@ class Recognizer:
 
     def read_pages(self, pages: Sequence["Page"], k: int | None = None) -> list[Reading]:
         """The second half of `read`, for many results of `find_writing` at once."""
-        from digitknn.recognition.numbers import reading_of
+        from digitknn.reading.numbers import reading_of
 
         reader, references = self._reader(), self._references(drawn=True)
         paths = list(reader.glyphs(pages))
@@ -195,7 +195,7 @@ class Recognizer:
         return [each for own, each in self._taught.items() if own == method]
 
     def _reader(self) -> "Reader":
-        from digitknn.recognition.reader import Reader
+        from digitknn.reading.reader import Reader
 
         is_default = self.uses_mnist and self.method == SHAPE
         mnist = self.train if is_default else _shipped("train", SHAPE, self.device)

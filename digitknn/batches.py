@@ -15,8 +15,8 @@ from digitknn.datasets.tables import is_table, read_table
 from digitknn.errors import InputError, reason_for
 from digitknn.preprocessing import Page, find_writing
 from digitknn.preprocessing.pages import count_pages
-from digitknn.recognition.readings import Reading
-from digitknn.recognition.recognizer import Recognizer
+from digitknn.reading.readings import Reading
+from digitknn.recognizer import Recognizer
 
 # Pictures are searched together, but only so many: memory must not grow with a folder.
 PICTURES_PER_BATCH = 128

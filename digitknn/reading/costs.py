@@ -1,7 +1,7 @@
 """What it costs to read a run of pieces as a digit, as a mark, or not at all.
 
 A cost is a weighted sum of named terms: what the k-NN found, and how the ink lies in its line.
-The weights are in weights.csv, and `python -m scripts.reader.fit` fits them.
+The weights are in weights.csv, and `python -m scripts.training.fit` fits them.
 """
 
 import csv
