@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from hands import drawing_of
 from digitknn import Recognizer
 from digitknn.evaluation import evaluate
 from digitknn.explain import explain
+from digitknn.recognition.accounts import account_of
 from digitknn.reports.evaluations import evaluation_report
 from digitknn.reports.votes import vote_html
 from scripts.training.forms import DIGITS
@@ -24,7 +25,7 @@ def check_by_hand(html, k):
     for label, weight in voters:
         totals[label] += Decimal(weight)
     leaders = [label for label, total in totals.items() if total == max(totals.values())]
-    tally = dict(re.findall(r'<tr><th>(\d+)</th>.*?"percent">(\d+)%', html))
+    tally = dict(re.findall(r'<tr><th>(\d+)</th>.*?"percent">(\d+)%', html, re.DOTALL))
     assert len(voters) == k and tally.keys() == totals.keys()
     assert sum(map(int, tally.values())) == 100
     assert re.search(r'"verdict">(\d+),', html)[1] == leaders[0]  # the nearest, in a tie
@@ -74,9 +75,10 @@ def test_the_figure_shows_every_digit_and_voter(recognizer, mnist):
 
 def test_a_near_tie_shows_enough_decimals(recognizer, mnist):
     (digit,) = next(recognizer.read_prepared(mnist[1].images[:1])).digits
-    close = digit.ballots._replace(
-        labels=np.array([3] + [7] * 19), weights=np.array([1, 0.5002, 0.5002] + [0] * 17)
-    )
-    html = vote_html(replace(digit, ballots=close))
+    votes = zip(digit.neighbors, [3] + [7] * 19, [1, 0.5002, 0.5002] + [0] * 17, strict=True)
+    close = SimpleNamespace(**{name: getattr(digit, name) for name in dir(digit) if name[0] != "_"})
+    close.neighbors = [voter._replace(label=label, weight=weight) for voter, label, weight in votes]
+    close.account = account_of(close)
+    html = vote_html(close)
     check_by_hand(html, 20)
     assert "×0.5002" in html

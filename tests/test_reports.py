@@ -41,6 +41,16 @@ def test_filter_by_a_cell_and_by_confidence(show, mnist):
     expect(shown.first.locator(".voters li")).to_have_count(20)
 
 
+def test_the_matrix_has_true_labels_as_rows(show, mnist):
+    images, labels = mnist[1].images[:300], mnist[1].labels[:300]
+    sevens = images[labels == 7]
+    result = evaluate(Recognizer("pixels"), (sevens, np.full(len(sevens), 3)))
+    page = show(evaluation_report([result], "train", "test"))
+    header, *rows = (row.split() for row in page.locator(".matrix tr").all_inner_texts())
+    shown = {(row[0], answer): n for row in rows for answer, n in zip(header, row[1:], strict=True)}
+    assert int(shown["3", "7"]) > 0.8 * len(sevens) and shown["7", "3"] == "·"
+
+
 def test_sets_rows_and_skipped_files_are_named(show, mnist, tmp_path):
     labels = mnist[1].labels[:300] + 100
     np.savez(tmp_path / "<b>.npz", mnist[1].images[:300], labels)

@@ -26,7 +26,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from digitknn._utils.constants import PIXELS, SIDE, MethodName
 from digitknn.errors import InputError, check_choice, reason_for
 from digitknn.preprocessing.pages import MAX_PAGES
-from digitknn.reports.markup import STATIC
+from digitknn.reports.rendering import STATIC
 from digitknn.web.service import MAX_K, Service, Settings
 
 HOST = "127.0.0.1"

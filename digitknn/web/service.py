@@ -18,7 +18,7 @@ from digitknn.preprocessing.decode import decode
 from digitknn.preprocessing.pages import count_pages
 from digitknn.recognition.methods import METHODS
 from digitknn.recognizer import Recognizer
-from digitknn.reports.markup import data_url
+from digitknn.reports.images import data_url
 from digitknn.reports.votes import vote_html
 
 MAX_K = 100
