@@ -1,24 +1,31 @@
+import contextlib
+import logging
 import os
 import shutil
 
 import pytest
 import torch
-from hypothesis import HealthCheck, settings
 
 os.environ["MPLBACKEND"] = "Agg"
 os.environ["SCIPY_ARRAY_API"] = "1"  # else scikit-learn skips one of its estimator checks
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=25,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+# Whether a test compiles depends on those before it. test_jit.py checks this line in a new process.
+logging.getLogger("digitknn").addFilter(lambda record: "Compiling for" not in record.getMessage())
+
+with contextlib.suppress(ImportError):  # the tests that `scripts/gpu` runs do without it
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=25,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):

@@ -1,5 +1,9 @@
 """On a card where there is one. Elsewhere fake CUDA tensors check that devices are never mixed."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -58,6 +62,15 @@ def test_placement_of_features_and_matching(fake):
 def test_placement_of_the_vote(fake, weights):
     numbers = fake(7, 20, dtype=torch.int64)
     assert {t.device for t in vote(numbers, weigh(numbers, weights), 10, "nearest")} == {CARD}
+
+
+def test_the_tests_for_a_card_need_no_hypothesis():
+    root = Path(__file__).parents[1]
+    arguments = (root / "scripts/gpu").read_text().partition("-m pytest")[2].partition("2>")[0]
+    program = "import sys, pytest; sys.modules['hypothesis'] = None; sys.exit(pytest.main())"
+    options = ["--collect-only", "--assert=plain", "-p", "no:hypothesispytest", *arguments.split()]
+    listed = subprocess.check_output([sys.executable, "-c", program, *options], cwd=root, text=True)
+    assert "test_any_small_problem[triton cuda]" in listed
 
 
 class HostCopies(TorchDispatchMode):

@@ -31,3 +31,14 @@ def test_a_changed_or_damaged_file_recompiles(tmp_path, monkeypatch):
         (path,) = tmp_path.rglob(pattern)
         path.write_bytes(b"")
         assert (run(), run()) == (["2", "0"], ["2", "1"])
+
+
+def test_says_once_that_it_compiles_and_only_when_it_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    another = "@kernel\ndef other():\n    return 0\n\nother()\n"
+    (tmp_path / "kernel.py").write_text(KERNEL + another)
+    (tmp_path / "part.py").write_text(PART.format(1))
+    command = [sys.executable, "-B", tmp_path / "kernel.py"]
+    first, second = (subprocess.run(command, capture_output=True, text=True) for _ in range(2))
+    (line,) = first.stderr.splitlines()
+    assert line.startswith("Compiling") and second.stderr == ""

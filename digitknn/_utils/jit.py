@@ -61,11 +61,14 @@ class _FolderCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            compiled = super().load_overload(sig, target_context)
         except Exception:  # unpickling a damaged file can raise anything
             with contextlib.suppress(OSError):
                 self.flush()
-            return None
+            compiled = None
+        if compiled is None:
+            say_once("Compiling for this processor. It takes a few seconds, the first time only.")
+        return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from digitknn.devices import first_line, is_out_of_memory
+
 REPORT_IT = "update torch, and report this as a bug if it stays"
 
 
@@ -24,6 +26,13 @@ class Unavailable(Exception):
     def __init__(self, reason: str, remedy: str | None = None) -> None:
         super().__init__(reason)
         self.remedy = remedy  # what would bring it back, if that is known
+
+
+def why_lost(error: Exception, remedy: str | None = None) -> Unavailable:
+    """What a back end raised, without the traceback, which would keep its tensors alive."""
+    if is_out_of_memory(error):
+        return Unavailable("it ran out of memory", "free some memory, or use fewer references")
+    return Unavailable(f"it raised {type(error).__name__}: {first_line(error)}", remedy)
 
 
 class Scan(Protocol):
@@ -84,6 +93,5 @@ def _first_self_check(
     except Unavailable as error:
         return error
     except Exception as error:  # an import, a compiler or a driver can fail in any way at all
-        first_line = str(error).strip().partition("\n")[0].rstrip(".")
-        return Unavailable(f"it raised {type(error).__name__}: {first_line}")
+        return why_lost(error)
     return None

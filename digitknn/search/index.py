@@ -10,9 +10,9 @@ from torch import Tensor
 
 from digitknn._utils.constants import Metric
 from digitknn._utils.tensors import TensorLike, as_tensor
-from digitknn.devices import DeviceLike, resolve_device
+from digitknn.devices import DeviceLike, cpu_if_card_is_full, free_bytes, resolve_device
 from digitknn.errors import InputError
-from digitknn.search.backends import NAMES, Backends
+from digitknn.search.backends import NAMES, Backends, Built
 from digitknn.search.contract import Neighbors, concatenate
 from digitknn.search.metrics import power_of, to_directions
 from digitknn.search.quantization import Quantizer, find_bytes
@@ -27,7 +27,8 @@ class Index:
 
     `metric` is "minkowski", with the power `p`, or "euclidean", "manhattan" or "cosine".
     `backend` is "auto", or one of "triton", "int8", "torch" and "real"; a back end asked for by
-    name raises where it cannot serve. An index never changes, and threads may share it.
+    name raises where it cannot serve. With "auto" the next one takes over, and the CPU is the last.
+    An index never changes, and threads may share it.
 
     Attributes:
         references: (n_references, width), uint8 if the data are really bytes, else float64.
@@ -48,7 +49,7 @@ class Index:
         rows = _as_rows(references, "references")
         if rows.numel() == 0:
             raise InputError(f"references must not be empty, but have shape {tuple(rows.shape)}")
-        self.device, self._asked_for = resolve_device(device), (device, backend)
+        chosen, self._asked_for = resolve_device(device), (device, backend)
         self._width = rows.shape[1]
         self._gives_integers = rows.dtype == torch.uint8 and self.p == 2 and metric != "cosine"
         may_be_bytes = self.p in (1, 2) and metric != "cosine" and backend != "real"
@@ -57,13 +58,17 @@ class Index:
             raise InputError(f"the {backend} back end takes only bytes with p=2; use auto")
         self._quantizer: Quantizer | None
         rows, self._quantizer = found or (rows, None)
-        if metric == "cosine":
-            self.references = to_directions(rows.to(self.device), are_queries=False)
-        else:
-            self.references = _copy(rows, self.device, np.uint8 if found else np.float64)
+
+        def store(device: torch.device) -> Tensor:
+            if metric == "cosine":
+                return to_directions(rows.to(device), are_queries=False)
+            return _copy(rows, device, np.uint8 if found else np.float64)
+
+        self.references = cpu_if_card_is_full(store, chosen, may_leave=backend == "auto")
+        self.device = self.references.device
         self._backends = Backends(self.references, self.p, backend)
-        self.backend, _ = self._backends.choose(n_queries=0, k=1)
-        self._working_bytes = _working_bytes(self.device)
+        self.backend, _ = self._backends.serve(n_queries=0, k=1, work=lambda _: None)
+        self._card_bytes = _spare_card_bytes(self.device)
 
     def __len__(self) -> int:
         return len(self.references)
@@ -79,7 +84,7 @@ class Index:
 
     def prepare(self, n_queries: int = 1_000_000, k: int = 1) -> None:
         """Do now the set-up that so many queries will repay, instead of during a search."""
-        self._backends.choose(n_queries, k)
+        self._backends.serve(n_queries, k, work=lambda _: None)
 
     def search(self, queries: TensorLike, k: int = 20) -> Neighbors:
         """The k nearest references of each of `queries`, (n_queries, ...).
@@ -93,8 +98,7 @@ class Index:
             raise InputError(
                 f"queries have {rows.shape[1]} values each, but references have {self._width}"
             )
-        check_k(k, len(self))
-        k = int(k)
+        k = check_k(k, len(self))
         if self._quantizer is None or (rows.dtype == torch.uint8 and self._quantizer.divisor == 1):
             found = self._in_batches(self._backends, rows, k)
             return self._in_callers_units(found, as_integers=rows.dtype == torch.uint8)
@@ -111,7 +115,7 @@ class Index:
 
     def search_self(self, k: int = 20, rows: slice = slice(None)) -> Neighbors:
         """Leave-one-out: the k nearest other references of each reference, or of some `rows`."""
-        check_k(k, len(self) - 1)
+        k = check_k(k, len(self) - 1)
         queries = self.references[rows, : self._width]
         distances, indices = self._in_batches(self._backends, queries, k + 1)
         own = indices == torch.arange(len(self), device=self.device)[rows, None]
@@ -136,18 +140,26 @@ class Index:
         assert self._quantizer is not None
         if (wanted := self._backends.wanted) != "auto":
             raise InputError(f"the {wanted} back end takes only queries that are bytes; use auto")
-        return Backends(self._quantizer.dequantize(self.references), self.p, "auto")
+        dequantize = self._quantizer.dequantize  # to eight times the size
+        reals = cpu_if_card_is_full(lambda to: dequantize(self.references.to(to)), self.device)
+        return Backends(reals, self.p, "auto")
 
     def _in_batches(self, backends: Backends, rows: Tensor, k: int) -> Neighbors:
         if len(rows) == 0:
             indices = rows.new_empty(0, k, dtype=torch.int64)
             return Neighbors(indices.double(), indices)
-        self.backend, backend = backends.choose(len(rows), k)
+        search = functools.partial(self._search_with, rows=rows, k=k)
+        self.backend, found = backends.serve(len(rows), k, search)
+        return found
+
+    def _search_with(self, built: Built, rows: Tensor, k: int) -> Neighbors:
+        backend, references = built
         parts, start = [], 0
-        size = max(1, self._working_bytes // backend.bytes_per_query(k))
+        room = CPU_WORKING_BYTES if references.is_cpu else self._card_bytes
+        size = max(1, room // backend.bytes_per_query(k))
         while start < len(rows):
             try:
-                batch = rows[start : start + size].to(self.device, backends.references.dtype)
+                batch = rows[start : start + size].to(references).contiguous()
                 if self.metric == "cosine":
                     batch = to_directions(batch, are_queries=True)
                 found = backend.search(batch, k)
@@ -157,7 +169,7 @@ class Index:
                     raise
             else:
                 if batch.is_floating_point():
-                    self._check_range(found, batch, backends.references)
+                    self._check_range(found, batch, references)
                 parts.append(Neighbors(*(tensor.to(rows.device) for tensor in found)))
                 start += size
         return concatenate(parts)
@@ -183,11 +195,13 @@ def _copy(rows: Tensor, device: torch.device, dtype: type) -> Tensor:
     return torch.from_numpy(np.empty(rows.shape, dtype)).copy_(rows)
 
 
-def check_k(k: int, n_references: int) -> None:
+def check_k(k: int, n_references: int) -> int:
+    """Returns k as a plain int: Triton takes no NumPy integer, and a small one would overflow."""
     if not isinstance(k, numbers.Integral) or int(k) < 1:
         raise InputError(f"k must be a whole number of at least 1, not {k!r}")
     if int(k) > n_references:
         raise InputError(f"k is {k}, but there are only {n_references} references to choose from")
+    return int(k)
 
 
 def _as_rows(data: TensorLike, name: str) -> Tensor:
@@ -201,8 +215,5 @@ def _as_rows(data: TensorLike, name: str) -> Tensor:
     return tensor.flatten(1).contiguous()
 
 
-def _working_bytes(device: torch.device) -> int:
-    if device.type == "cpu":
-        return CPU_WORKING_BYTES
-    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return min(CUDA_WORKING_BYTES, (torch.cuda.mem_get_info(device)[0] + cached) // 2)
+def _spare_card_bytes(device: torch.device) -> int:
+    return min(CUDA_WORKING_BYTES, free_bytes(device) // 2) if device.type == "cuda" else 0

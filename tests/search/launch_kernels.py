@@ -15,7 +15,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from digitknn.search.cuda import fused
+from digitknn.search.cuda import fused, tiles
 
 SHARED_KB = {80: 163, 86: 99, 89: 99, 90: 227, 120: 99}  # for one block
 
@@ -59,7 +59,7 @@ def search(n, width, n_queries, k):
 def compile_for(capability):
     loaded = []
     triton.runtime.driver.set_active(stand_in(capability, loaded))
-    fused._capability = lambda device: divmod(capability, 10)
+    tiles.capability = lambda device: divmod(capability, 10)
     for n_queries in (1, 40):  # as the self-check does
         search(150, 176, n_queries, 25)
     first = len(loaded)

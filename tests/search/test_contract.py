@@ -2,28 +2,42 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from oracle import assert_exact, random_bytes
+from oracle import assert_exact, oracle, random_bytes
+
+WIDTHS = [1, 2, 15, 16, 31, 32, 33, 129, 784, 1024]
+VALUES = [range(256), (0, 255), (127, 128), (7,)]
 
 
-@st.composite
-def problems(draw):
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    n, n_queries = draw(st.integers(1, 300)), draw(st.integers(0, 6))
-    width = draw(st.sampled_from([1, 2, 15, 16, 31, 32, 33, 129, 784, 1024]))
-    values = draw(st.sampled_from([range(256), (0, 255), (127, 128), (7,)]))
+def small_problem(seed):
+    """Drawn without Hypothesis, which a bare GPU host lacks."""
+    rng = np.random.default_rng(seed)
+    n, n_queries = int(300 ** rng.random()), rng.integers(0, 7)
+    width, values = WIDTHS[seed % len(WIDTHS)], VALUES[rng.integers(len(VALUES))]
     rows = rng.choice(values, (n + n_queries, width)).astype(np.uint8)
     rows[rng.random(len(rows)) < 0.1] = 0
     rows[rng.random(len(rows)) < 0.1] = 255
     rows = rows[rng.integers(0, len(rows), len(rows))]
-    return rows[:n], rows[n:], draw(st.integers(1, min(n, 24)))
+    return rows[:n], rows[n:], int(rng.integers(1, min(n, 24) + 1))
 
 
-@given(problems())
-def test_any_small_problem(build, problem):
-    references, queries, k = problem
-    assert_exact(build(references), references, queries, k)
+def test_any_small_problem(build):
+    for references, queries, k in map(small_problem, range(30)):
+        assert_exact(build(references), references, queries, k)
+
+
+@pytest.mark.parametrize("k", [3, np.uint8(255)], ids=repr)
+def test_leave_one_out_with_strided_rows_and_any_integer(build, k):
+    references, rows = random_bytes(260, 40), slice(1, None, 130)
+    found = build(references).search_self(k, rows).indices.cpu()
+    np.testing.assert_array_equal(found, oracle(references, references[rows], int(k) + 1)[1][:, 1:])
+
+
+@pytest.mark.parametrize("k", [1, 2, 70])
+def test_distances_that_differ_by_one(build, k):
+    """The int8 product gives both the same score. The farther ones fill the first groups."""
+    references = np.zeros((400, 8), np.uint8)
+    references[:300, 0] = 1
+    assert_exact(build(references), references, references[[0, -1]], k)
 
 
 @pytest.mark.parametrize(("n", "n_queries"), [(1025, 33), (2100, 131)])

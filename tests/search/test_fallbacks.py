@@ -1,12 +1,13 @@
 """Each way in which a fast path cannot serve: `auto` goes on and says so, and a name raises."""
 
 import sys
+import warnings
 
 import pytest
 import torch
 from oracle import assert_exact, random_bytes
 
-from digitknn import Index, InputError
+from digitknn import Index, InputError, Recognizer
 from digitknn._utils.notices import say_once
 from digitknn.devices import resolve_device, why_no_cuda
 from digitknn.search import backends, contract
@@ -92,9 +93,101 @@ def test_triton_is_not_installed(triton_on_cpu, monkeypatch, falls_back):
     falls_back("triton", "int8", "ModuleNotFoundError", "install Triton")
 
 
-def test_a_t4(triton_on_cpu, monkeypatch, falls_back):
-    monkeypatch.setattr("digitknn.search.cuda.fused._capability", lambda device: (7, 5))
+@pytest.mark.parametrize("has_triton", [True, False])
+def test_a_t4(triton_on_cpu, monkeypatch, falls_back, has_triton):
+    monkeypatch.setattr("digitknn.search.cuda.tiles.capability", lambda device: (7, 5))
+    if not has_triton:
+        monkeypatch.setitem(sys.modules, "digitknn.search.cuda.fused", None)
     falls_back("triton", "int8", "under 8.0", "RTX 30")
+
+
+def fail_at_full_size(monkeypatch, scan, method, error):
+    """The self-check's rows are wider than those of these tests."""
+    works = getattr(scan, method)
+
+    def fails(self, rows, *others):
+        if rows.shape[1] == REFERENCES.shape[1]:
+            raise error
+        return works(self, rows, *others)
+
+    monkeypatch.setattr(scan, method, fails)
+
+
+@pytest.mark.parametrize("method", ["__init__", "search"])
+@pytest.mark.parametrize(
+    ("error", "cause", "remedy"),
+    [
+        (torch.OutOfMemoryError(), "ran out of memory", "free some"),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "ran out of memory", "free some"),
+        (RuntimeError("CUBLAS_STATUS_NOT_SUPPORTED\nAdvice"), "NOT_SUPPORTED. To", "report this"),
+    ],
+)
+def test_a_failure_at_full_size(
+    product_on_cpu, monkeypatch, falls_back, method, error, cause, remedy
+):
+    fail_at_full_size(monkeypatch, ProductSearch, method, error)
+    falls_back("int8", "torch", cause, remedy)
+
+
+def test_a_recognizer_outlives_its_back_end(product_on_cpu, trusted, monkeypatch, mnist, caplog):
+    references, images = mnist[0][:500], mnist[1].images[:20]
+    recognizer = Recognizer(references=references, device="cpu")
+    expected = recognizer.predict(images)
+    monkeypatch.setattr(ProductSearch, "search", out_of_memory)
+    assert torch.equal(recognizer.predict(images), expected)
+    assert recognizer.backend == "torch" and len(caplog.messages) == 1
+
+
+def out_of_memory(*_):
+    raise torch.OutOfMemoryError
+
+
+class OnAFullCard(torch.Tensor):
+    """It can be copied to the host, and any other operation runs out of memory."""
+
+    device = torch.device("cuda", 0)
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        if function.__name__ not in ("cpu", "__get__", "__len__"):
+            out_of_memory()
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(args[0].as_subclass(torch.Tensor))
+
+
+def test_the_cpu_is_the_last_back_end_of_a_card(trusted, monkeypatch, caplog):
+    pretend_cards(monkeypatch, "sm_75", (7, 5))
+    on_card = torch.from_numpy(REFERENCES).as_subclass(OnAFullCard)
+    monkeypatch.setattr("digitknn.search.index._copy", lambda *_: on_card)
+    index = Index(REFERENCES)
+    assert_exact(index, REFERENCES, QUERIES, 5)
+    assert index.backend == "int8 on the CPU"
+    (message,) = caplog.messages
+    assert message.startswith("Searching on the CPU") and "ran out of memory" in message
+
+
+def test_references_that_do_not_fit_on_the_card(monkeypatch, caplog):
+    pretend_cards(monkeypatch, "sm_75", (7, 5))
+    monkeypatch.setattr(
+        "digitknn.search.index._copy",
+        lambda rows, device, _: rows if device.type == "cpu" else out_of_memory(),
+    )
+    assert_exact(Index(REFERENCES), REFERENCES, QUERIES, 5)
+    assert caplog.messages == ["Using the CPU: cuda:0 ran out of memory."]
+    with pytest.raises(InputError, match="cuda:0 ran out of memory"):
+        Index(REFERENCES, backend="int8")
+
+
+@pytest.mark.parametrize(
+    ("ask", "cause"),
+    [(lambda _: (10**8, 10**10), "less than 1 GB"), (out_of_memory, "does not start")],
+)
+def test_a_recognizer_leaves_a_full_card_alone(monkeypatch, mnist, caplog, ask, cause):
+    pretend_cards(monkeypatch, "sm_75", (7, 5))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", ask)
+    assert Recognizer(references=mnist[0][:50]).device.type == "cpu"
+    (message,) = caplog.messages
+    assert message.startswith("Using the CPU: cuda:0") and cause in message
 
 
 def test_no_c_compiler(triton_on_cpu, monkeypatch, falls_back):
@@ -131,6 +224,9 @@ def pretend_cards(monkeypatch, built, *capabilities):
         "get_arch_list": built.split,
         "get_device_capability": capabilities.__getitem__,
         "get_device_name": lambda card: "Tesla P100",
+        "mem_get_info": lambda card: (16 << 30, 16 << 30),
+        "memory_reserved": lambda card: 0,
+        "memory_allocated": lambda card: 0,
     }
     for name, answer in answers.items():
         monkeypatch.setattr(torch.cuda, name, answer)
@@ -171,5 +267,26 @@ def test_no_cuda(monkeypatch, cuda, cause):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", cuda)
     assert Index(REFERENCES).device.type == "cpu"
+    with pytest.raises(InputError, match=cause):
+        Index(REFERENCES, device="cuda")
+
+
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [
+        ("The NVIDIA driver on your system is too old (found version 12040).", "runs CUDA 12.4, "),
+        ("Error 803: system has unsupported display driver", "does not start .Error 803"),
+    ],
+)
+def test_a_driver_that_torch_cannot_use(monkeypatch, caplog, said, cause):
+    def init():
+        raise RuntimeError(said)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: warnings.warn(said, stacklevel=1))
+    monkeypatch.setattr(torch.cuda, "init", init)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr("platform.system", lambda: "Linux")
+    assert Index(REFERENCES).device.type == "cpu"
+    assert caplog.messages == [f"Using the CPU: {why_no_cuda()}."]
     with pytest.raises(InputError, match=cause):
         Index(REFERENCES, device="cuda")

@@ -65,8 +65,12 @@ HARD = [near_ties, on_a_line, off_the_axes, outliers, far_queries, far_queries_a
 HARD += [tiny, uneven_columns]
 
 
+def backend_of(index):
+    return index._backends.serve(0, 1, lambda built: built.backend)[1]
+
+
 def scan_of(index):
-    return index._backends.choose(0, 1)[1].scan
+    return backend_of(index).scan
 
 
 @pytest.mark.parametrize("make", HARD)
@@ -136,4 +140,4 @@ def test_data_that_cannot_be_pruned_take_the_product(always_prune, monkeypatch):
     noise = random_bytes(1000, 784)
     index = Index(noise, device="cpu")
     assert_exact(index, noise, random_bytes(40, 784, seed=1), 5)
-    assert index._backends.choose(0, 1)[1].product is not None
+    assert backend_of(index).product is not None

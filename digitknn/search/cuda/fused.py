@@ -17,14 +17,9 @@ MAX_K = 256  # past this, most neighbours need their group scanned again
 
 class FusedSearch:
     def __init__(self, references: Tensor, p: float) -> None:
-        capability = _capability(references.device)
-        if capability < (8, 0):
-            raise Unavailable(
-                "this card's compute capability is under 8.0", "use an RTX 30 or A100, or newer"
-            )
         if references.shape[1] > MAX_WIDTH:
             raise Unavailable(f"it takes at most {MAX_WIDTH} values a row", "use narrower rows")
-        self.tile = tile_for(capability)
+        self.tile = tile_for(references.device)
         # A column that is the same in all references stays out of the product. MNIST has 67.
         low, high = references.aminmax(dim=0)
         is_constant, columns = (low == high).byte().sort(stable=True)
@@ -68,11 +63,6 @@ class FusedSearch:
                 width=self.width,
             )
         return packed, constants
-
-
-def _capability(device: torch.device) -> tuple[int, int]:
-    """Triton's interpreter runs on the CPU, and can do what any card can."""
-    return torch.cuda.get_device_capability(device) if device.type == "cuda" else (8, 6)
 
 
 class _Shard:

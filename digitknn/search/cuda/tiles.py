@@ -6,6 +6,10 @@ timed. `scripts/gpu` times all CANDIDATES on a card and prints the line to put h
 
 from typing import NamedTuple
 
+import torch
+
+OLDEST = (8, 0)  # the first compute capability for which Triton multiplies int8 on tensor cores
+
 
 class Tile(NamedTuple):
     queries: int
@@ -39,5 +43,10 @@ CANDIDATES = [
 ]
 
 
-def tile_for(capability: tuple[int, int]) -> Tile:
-    return TILES.get(capability, TILES[8, 6])
+def capability(device: torch.device) -> tuple[int, int]:
+    """Triton's interpreter runs on the CPU, and can do what any card can."""
+    return torch.cuda.get_device_capability(device) if device.type == "cuda" else (8, 6)
+
+
+def tile_for(device: torch.device) -> Tile:
+    return TILES.get(capability(device), TILES[8, 6])
