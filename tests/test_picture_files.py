@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 from scenes import ink_of, paint
 
 from digitknn import InputError, preprocess
+from digitknn.preprocessing.decode import decode
+from digitknn.preprocessing.pages import count_pages
 
 TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # EXIF orientation: Pillow's way to undo it
 
@@ -159,3 +161,180 @@ def test_a_tiffs_thumbnail_is_no_page(recognizer, ink):
     thumbnail.encoderinfo = {"tiffinfo": {254: 1}}
     scan = saved(paint(ink), "TIFF", save_all=True, append_images=[thumbnail])
     assert recognizer.read(scan).text == "2"
+
+
+def numbered_tiff(count, mode="L", **options):
+    """Page n is n pixels wide, and has a white dot in its corner."""
+    first, *rest = (Image.new(mode, (width, 2)) for width in range(1, count + 1))
+    for page in (first, *rest):
+        page.putpixel((0, 0), 255)
+    return saved(first, "TIFF", save_all=True, append_images=rest, **options)
+
+
+@pytest.mark.parametrize("as_path", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"compression": "group4", "mode": "1"}, {"mode": "I;16B"}, {"big_tiff": True}]
+)
+def test_a_tiffs_work_grows_only_with_its_pages(tmp_path, monkeypatch, as_path, options):
+    file = numbered_tiff(60, **options)
+    if as_path:
+        (tmp_path / "a.tif").write_bytes(file)
+        file = tmp_path / "a.tif"
+    loads, load = [], TiffImagePlugin.ImageFileDirectory_v2.load
+    monkeypatch.setattr(
+        TiffImagePlugin.ImageFileDirectory_v2,
+        "load",
+        lambda self, stream: loads.append(stream.tell()) or load(self, stream),
+    )
+    for page in range(1, 61):
+        assert count_pages(file) == 60
+        values = decode(file, page).values
+        assert values.shape == (2, page, 1) and values.sum() == values[0, 0, 0] == 255
+    assert len(loads) < 15 * 60  # walking to each page would take over 60 a page
+
+
+def test_a_tiff_that_was_written_again(tmp_path):
+    for count in (3, 5):
+        (tmp_path / "a.tif").write_bytes(numbered_tiff(count))
+        assert (
+            count_pages(tmp_path / "a.tif") == decode(tmp_path / "a.tif", count).region[2] == count
+        )
+
+
+def with_resolution(picture, form, across, down, orientation=1):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    if form in ("WEBP", "AVIF"):  # they have no field of their own for it
+        exif[ExifTags.Base.XResolution], exif[ExifTags.Base.YResolution] = across, down
+    return saved(picture, form, dpi=(across, down), exif=exif)
+
+
+@pytest.mark.parametrize(
+    ("form", "orientation"),
+    [("BMP", 1), *((f, o) for f in ("TIFF", "PNG", "JPEG", "WEBP", "AVIF") for o in (1, 6))],
+)
+@pytest.mark.parametrize("size", [(300, 110), (100, 220)])
+def test_pixels_that_are_not_square(ink, form, orientation, size):
+    square = paint(ink).convert("L")
+    stored, dpi = square.resize(size), (size[0] * 220 // 300, size[1])
+    if orientation == 6:
+        stored, dpi = stored.transpose(TURNS[6]), dpi[::-1]
+    file = with_resolution(stored, form, *dpi, orientation)
+    right_half = (size[0] // 2, 0, *size)
+    for region, expected in ((None, square), (right_half, square.crop((150, 0, 300, 220)))):
+        values, shown = decode(file, region=region)
+        assert shown == (region or (0, 0, *size))
+        assert values.shape[1::-1] == pytest.approx(expected.size, abs=2)
+        seen = Image.fromarray(values[..., 0]).resize(expected.size)
+        assert np.abs(np.asarray(seen, int) - expected).mean() < 3
+
+
+def test_a_faxs_boxes_are_in_its_own_pixels(recognizer, ink):
+    fax = Image.fromarray(ink < 0.5).resize((300, 106))
+    (digit,) = recognizer.read(saved(fax, "TIFF", dpi=(204, 98), compression="group4")).digits
+    box = np.array(recognizer.read(paint(ink)).digits[0].box) * [1, 98 / 204, 1, 98 / 204]
+    assert digit.digit == 2 and digit.box == pytest.approx(box, abs=3)
+
+
+@pytest.mark.parametrize("form", ["TIFF", "PNG", "JPEG"])
+@pytest.mark.parametrize("dpi", [(72, 1), (0, 0), (300, 0), (204, 196)])
+def test_a_resolution_that_changes_nothing(ink, form, dpi):
+    assert decode(with_resolution(paint(ink), form, *dpi)).values.shape[:2] == ink.shape
+
+
+def test_a_fax_that_its_owner_has_stretched_is_not_stretched_again():
+    fax = Image.open(io.BytesIO(saved(Image.new("L", (200, 50)), "TIFF", dpi=(200, 100))))
+    assert decode(fax).values.shape == decode(fax.resize((200, 100))).values.shape == (100, 200, 1)
+
+
+def pdf_stream(entries, data):
+    return f"<<{entries}/Length {len(data)}>>\nstream\n".encode() + data + b"\nendstream"
+
+
+def pdf_of(size, content, *more, page="", catalog=""):
+    """A PDF of one page. `more` are its objects from number 5 on."""
+    objects = [
+        f"<</Type/Catalog/Pages 2 0 R{catalog}>>".encode(),
+        f"<</Type/Pages/Kids[3 0 R]/Count 1/MediaBox[0 0 {size[0]} {size[1]}]>>".encode(),
+        f"<</Type/Page/Parent 2 0 R/Contents 4 0 R{page}>>".encode(),
+        pdf_stream("", content.encode()),
+        *more,
+    ]
+    file, table = b"%PDF-1.7\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    for number, each in enumerate(objects, 1):
+        table += f"{len(file):010} 00000 n \n"
+        file += b"%d 0 obj\n%s\nendobj\n" % (number, each)
+    end = f"trailer\n<</Size {len(objects) + 1}/Root 1 0 R>>\nstartxref\n{len(file)}\n%%EOF\n"
+    return file + (table + end).encode()
+
+
+ENCODERS = {
+    "DCTDecode": lambda picture: saved(picture, "JPEG"),
+    "JPXDecode": lambda picture: saved(picture, "JPEG2000"),
+    "FlateDecode": lambda picture: zlib.compress(picture.tobytes()),
+}
+
+
+def scanned(ink, size=(144, 105.6), encoding="FlateDecode", change=lambda data: data):
+    picture = paint(ink).convert("L")
+    entries = f"/Subtype/Image/Width {picture.width}/Height {picture.height}/Filter/{encoding}"
+    scan = pdf_stream(
+        entries + "/ColorSpace/DeviceGray/BitsPerComponent 8", change(ENCODERS[encoding](picture))
+    )
+    content = f"{size[0]} 0 0 {size[1]} 0 0 cm /Scan Do"
+    return pdf_of(size, content, scan, page="/Resources<</XObject<</Scan 5 0 R>>>>")
+
+
+@pytest.mark.parametrize("encoding", ENCODERS)
+def test_a_scan_cut_short_inside_a_pdf(recognizer, ink, encoding):
+    for change in (lambda data: data, lambda data: data + b"\0more\n"):
+        assert recognizer.read(scanned(ink, encoding=encoding, change=change)).text == "2"
+    with pytest.raises(InputError, match="in the PDF is damaged or cut short"):
+        decode(scanned(ink, encoding=encoding, change=lambda data: data[: len(data) * 3 // 4]))
+
+
+def test_a_whole_scan_that_was_written_carelessly(ink):
+    def unfinished(data):
+        packer = zlib.compressobj()
+        return packer.compress(zlib.decompress(data)) + packer.flush(zlib.Z_SYNC_FLUSH)
+
+    for change in (unfinished, lambda data: data[:-4]):  # the second lacks its checksum
+        assert np.array_equal(decode(scanned(ink, change=change))[0], decode(scanned(ink))[0])
+
+
+SEVEN = "0.03 w 0.3 0.8 m 0.7 0.8 l 0.45 0.2 l S"  # on a square of side 1
+
+
+def test_a_pdf_that_declares_a_tiny_page(recognizer, ink):
+    assert recognizer.read(scanned(ink, size=(3, 2.2))).text == "2"
+    assert recognizer.read(pdf_of((2, 2), f"2 0 0 2 0 0 cm {SEVEN}")).text == "7"
+    large = np.pad(ink, ((0, 880), (0, 1200)))
+    assert decode(scanned(large, size=(30, 22))).region[2:] == pytest.approx((1500, 1100), abs=1)
+
+
+def test_a_usual_page_is_rendered_at_300_dpi():
+    assert decode(pdf_of((612, 792), "")).region[2:] == pytest.approx((2550, 3300), abs=1)
+
+
+@pytest.mark.parametrize(
+    "catalog", ["/AcroForm<</Fields[5 0 R]>>", "/AcroForm<</Fields[5 0 R]/XFA[]>>", ""]
+)
+def test_what_is_written_in_a_form_field(recognizer, catalog, capfd):
+    field = b"<</Type/Annot/Subtype/Widget/FT/Sig/T(a)/F 4/Rect[20 20 100 100]/AP<</N 6 0 R>>>>"
+    writing = pdf_stream("/Subtype/Form/BBox[0 0 1 1]", SEVEN.encode())
+    form = pdf_of((150, 150), "", field, writing, page="/Annots[5 0 R]", catalog=catalog)
+    on_the_page = decode(pdf_of((150, 150), f"80 0 0 80 20 20 cm {SEVEN}"))
+    assert np.abs(decode(form).values - on_the_page.values.astype(int)).mean() < 0.1
+    assert recognizer.read(form).text == "7" and capfd.readouterr().err == ""
+
+
+def test_what_is_typed_in_a_form_field(recognizer):
+    field = b"<</Type/Annot/Subtype/Widget/FT/Tx/T(a)/V(35)/F 4/Rect[20 20 120 80]>>"
+    catalog = "/AcroForm<</Fields[5 0 R]/DA(/Helv 40 Tf 0 g)>>"
+    form = pdf_of((150, 100), "", field, page="/Annots[5 0 R]", catalog=catalog)
+    assert recognizer.read(form).text == "35"
+
+
+def test_a_form_that_only_adobe_can_show():
+    with pytest.raises(InputError, match="XFA form"):
+        decode(pdf_of((150, 150), "", catalog="/NeedsRendering true/AcroForm<</XFA[]>>"))

@@ -1,5 +1,6 @@
 """Opening a picture's file, and choosing one of its pages."""
 
+import functools
 import io
 import os
 import threading
@@ -7,31 +8,32 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import Any, BinaryIO
 
-from PIL import Image, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from digitknn._utils.formats import PDF_MAGIC, PICTURE_FORMATS, describe_unknown
 from digitknn.errors import InputError
 
-if TYPE_CHECKING:
-    import pypdfium2
-
 File = str | os.PathLike[str] | bytes
 
 MAX_PAGES = 1000
-PDF_DPI = 300
-MAX_PDF_PIXELS = 16_000_000  # a larger page is rendered more coarsely
-_NOT_THREAD_SAFE = threading.Lock()  # PDFium, and Pillow's limit on pixels
+START_BYTES = 1024  # enough to tell a file's format
+NOT_A_PAGE = 0b1101  # the bits of a TIFF's subfile type for a thumbnail, a mask and a depth map
+BIG_TIFF = 43  # the version in the header of a TIFF whose offsets have 8 bytes, not 4
+TIFFS_REMEMBERED = 4  # a batch reads one file at a time, and the page serves few at once
+_PIXEL_LIMIT_LOCK = threading.Lock()
 
 
 def count_pages(file: File) -> int:
     with _reading(file) as stream:
         if _is_pdf(stream):
-            with _pdf(stream) as document:
+            from digitknn.preprocessing.pdf import open_pdf
+
+            with open_pdf(stream) as document:
                 return _within_limit(len(document))
         with _open_image(stream) as image:
-            return len(_frames(image))
+            return len(_page_offsets(file)) if _has_pages(image) else 1
 
 
 def is_picture(file: File) -> bool:
@@ -46,14 +48,17 @@ def open_page(file: File, page: int | None) -> Iterator[Image.Image]:
     """`page` counts from 1, and may be left out only if there is one."""
     with _reading(file) as stream:
         if _is_pdf(stream):
-            with _pdf(stream) as document:
-                image = _render(document[choose_page(page, _within_limit(len(document)))])
-            yield image
+            from digitknn.preprocessing.pdf import open_pdf, render
+
+            with open_pdf(stream) as document:
+                image = render(document, choose_page(page, _within_limit(len(document))))
+        elif _has_pages(image := _open_image(stream)):
+            offsets = _page_offsets(file)
+            image = _open_image(_TiffStartingAt(stream, offsets[choose_page(page, len(offsets))]))
         else:
-            with _open_image(stream) as image:
-                frames = _frames(image)
-                image.seek(frames[choose_page(page, len(frames))])
-                yield image
+            choose_page(page, 1)
+        with image:
+            yield image
 
 
 def choose_page(page: int | None, count: int) -> int:
@@ -88,7 +93,7 @@ def _reading(file: File) -> Iterator[BinaryIO]:
 
 def _start(stream: BinaryIO) -> bytes:
     stream.seek(0)
-    start = stream.read(1024)
+    start = stream.read(START_BYTES)
     stream.seek(0)
     return start
 
@@ -97,34 +102,10 @@ def _is_pdf(stream: BinaryIO) -> bool:
     return _start(stream).lstrip().startswith(PDF_MAGIC)
 
 
-@contextmanager
-def _pdf(stream: BinaryIO) -> Iterator["pypdfium2.PdfDocument"]:
-    import pypdfium2
-
-    with _NOT_THREAD_SAFE:
-        try:
-            document = pypdfium2.PdfDocument(stream)
-        except pypdfium2.PdfiumError as error:
-            if "password" in str(error):
-                raise InputError("the PDF needs a password: save a copy without one") from error
-            raise
-        try:
-            yield document
-        finally:
-            document.close()
-
-
-def _render(page: "pypdfium2.PdfPage") -> Image.Image:
-    width, height = page.get_size()  # in points, which are 72 to the inch
-    scale = min(PDF_DPI / 72, (MAX_PDF_PIXELS / (width * height)) ** 0.5)
-    image: Image.Image = page.render(scale=scale).to_pil().copy()
-    return image
-
-
-def _open_image(stream: BinaryIO) -> Image.Image:
+def _open_image(stream: Any) -> Image.Image:
     def attempt(*formats: str) -> Image.Image:
         # Pillow's own limit is below a 200 MP photo, and it can be lifted only globally.
-        with _NOT_THREAD_SAFE, warnings.catch_warnings(action="ignore"):
+        with _PIXEL_LIMIT_LOCK, warnings.catch_warnings(action="ignore"):
             limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
             try:
                 return Image.open(stream, formats=formats)
@@ -143,16 +124,49 @@ def _open_image(stream: BinaryIO) -> Image.Image:
         raise InputError(describe_unknown(_start(stream))) from None
 
 
-def _frames(image: Image.Image) -> list[int]:
-    """Only a TIFF has pages. Other files' further frames are depth maps, previews or animation."""
-    if not isinstance(image, TiffImagePlugin.TiffImageFile):
-        return [image.tell()]
-    frames = []
-    for number, _ in enumerate(ImageSequence.Iterator(image)):
-        _within_limit(number + 1)
-        if not image.tag_v2.get(254, 0) & 0b1101:  # its subfile type: no thumbnail, mask or depth
-            frames.append(number)
-    return frames or [0]
+def _has_pages(image: Image.Image) -> bool:
+    """Only a TIFF may. Other files' further frames are depth maps, previews or animation."""
+    return isinstance(image, TiffImagePlugin.TiffImageFile) and image.is_animated
+
+
+def _page_offsets(file: File) -> list[int]:
+    """Where each page of a TIFF starts. Each points only to the next, so they are walked once."""
+    if isinstance(file, bytes):
+        return _walk_pages(file, version=())
+    status = Path(file).stat()
+    return _walk_pages(Path(file), (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@functools.lru_cache(TIFFS_REMEMBERED)
+def _walk_pages(file: File, version: tuple[int, ...]) -> list[int]:
+    """`version` changes when the file does, so that it is walked again."""
+    offsets = []
+    with _reading(file) as stream, _open_image(stream) as image:
+        assert isinstance(image, TiffImagePlugin.TiffImageFile)
+        first = image.tag_v2.offset
+        for count, _ in enumerate(ImageSequence.Iterator(image), 1):
+            _within_limit(count)
+            if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & NOT_A_PAGE:
+                offsets.append(image.tag_v2.offset)
+    return offsets or [first]
+
+
+class _TiffStartingAt:
+    """A TIFF's stream whose header names another page as the first, so that none is walked past."""
+
+    def __init__(self, stream: BinaryIO, offset: int) -> None:
+        start = _start(stream)
+        size = 8 if BIG_TIFF in start[2:4] else 4  # of an offset, and of what comes before it
+        pointer = offset.to_bytes(size, "little" if start.startswith(b"II") else "big")
+        self.stream, self.header = stream, start[:size] + pointer
+
+    def read(self, size: int = -1) -> bytes:
+        header = self.header[self.stream.tell() :]
+        data = self.stream.read(size)
+        return header[: len(data)] + data[len(header) :]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
 
 
 def _within_limit(count: int) -> int:
