@@ -52,6 +52,11 @@ def has_suffix(name: str, suffixes: tuple[str, ...]) -> bool:
     return name.lower().removesuffix(".gz").endswith(suffixes)
 
 
+def starts_like_formula(cell: str) -> bool:
+    """A spreadsheet would run such a cell of a CSV, unless an apostrophe stands before it."""
+    return cell.lstrip().startswith(("=", "+", "-", "@"))
+
+
 def name_other_format(start: bytes) -> str | None:
     """What a file is, from its first kilobyte, if it is one that we know and do not read."""
     start = start.removeprefix(codecs.BOM_UTF8)
