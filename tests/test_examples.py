@@ -1,4 +1,5 @@
 import base64
+import os
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hands import ODD_FORMS, drawing_of
 from scenes import ink_of, paint
 
 from digitknn import Recognizer, preprocess
-from digitknn.datasets.taught import Examples
+from digitknn.datasets.taught import Examples, ExampleWriter, load_examples
 
 # An example as format version 1 stores it: 255 in column 14, rows 4 to 23.
 VERSION_1 = (
@@ -77,3 +78,39 @@ def test_moving_an_example_never_replaces_another(tmp_path, mnist):
     examples = Examples(tmp_path)
     examples.relabel(examples.usable[0].key, 7)
     assert sorted(path.name for path in tmp_path.glob("7/*")) == ["a-2.png", "a.png"]
+
+
+def test_many_examples_are_stored_without_a_look_at_the_others(tmp_path, mnist, monkeypatch):
+    digits, writer = mnist[1][:30], ExampleWriter(tmp_path)
+    pairs = list(zip(digits.images.numpy(), digits.labels.tolist(), strict=True))
+    with monkeypatch.context() as patch:
+        for name in ("scandir", "listdir", "fsync"):
+            patch.delattr(os, name)
+        assert [writer.add(*pair) for pair in pairs * 2] == [True] * 30 + [False] * 30
+    stored = {(example.image.tobytes(), example.label) for example in Examples(tmp_path).usable}
+    assert stored == {(image.tobytes(), label) for image, label in pairs}
+
+
+def test_teaching_again_mends_an_empty_file_but_brings_back_no_removed_one(tmp_path, mnist):
+    seven, two = mnist[1].images[:2].numpy()
+    assert ExampleWriter(tmp_path).add(seven, 7) and ExampleWriter(tmp_path).add(two, 2)
+    examples = Examples(tmp_path)
+    examples.remove(examples.usable[0].key)
+    examples.usable[1].path.write_bytes(b"")
+    assert ExampleWriter(tmp_path).add(seven, 7) and not ExampleWriter(tmp_path).add(two, 2)
+    assert load_examples(tmp_path).labels.tolist() == [7]
+
+
+def test_examples_are_decoded_again_only_after_a_change(tmp_path, mnist, monkeypatch, caplog):
+    assert len(load_examples(tmp_path)) == 0
+    for image, label in mnist[1][:3]:
+        Examples(tmp_path).add(image.numpy(), int(label))
+    (tmp_path / "stray.png").touch()
+    first = load_examples(tmp_path)
+    caplog.clear()
+    with monkeypatch.context() as patch:
+        patch.delattr("digitknn.datasets.taught.load_prepared")
+        assert load_examples(tmp_path).images.equal(first.images) and "stray.png" in caplog.text
+    assert first.images.equal(mnist[1].images[[2, 1, 0]]) and first.labels.tolist() == [1, 2, 7]
+    (tmp_path / "7").rename(tmp_path / "9")
+    assert load_examples(tmp_path).labels.tolist() == [1, 2, 9]

@@ -15,7 +15,17 @@ if sys.platform != "win32":
 
 @contextlib.contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
+    """When the block has ended, the file is on the disk."""
     remove_partial_files(path.parent)
+    with write_one_of_many(path) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def write_one_of_many(path: Path) -> Iterator[BinaryIO]:
+    """It does not wait for the disk, and leaves `remove_partial_files` to the caller."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
@@ -24,7 +34,6 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
                 shutil.copymode(path, partial)
             yield file
             file.flush()
-            os.fsync(file.fileno())
             if sys.platform == "win32":  # it cannot rename an open file
                 file.close()
             partial.replace(path)

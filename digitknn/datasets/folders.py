@@ -1,5 +1,6 @@
 """Finding files in folders, and labelled pictures laid out as LABEL/FILE."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,10 +18,12 @@ def is_hidden(name: str) -> bool:
 def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """In order of name, recursively. A link is followed, unless it leads back to a folder above."""
     above |= {folder.resolve()}
-    for path in sorted(folder.iterdir()):
-        if is_hidden(path.name):
+    for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
+        if is_hidden(entry.name):
             continue
-        if not path.is_dir():
+        path = folder / entry.name
+        # An entry knows its kind with no call to the system, but raises for a link in a loop.
+        if not (path if entry.is_symlink() else entry).is_dir():
             yield path
         elif not any(each.is_relative_to(path.resolve()) for each in above):
             yield from visible_files(path, above)

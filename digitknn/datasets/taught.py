@@ -13,8 +13,10 @@ import numpy as np
 import platformdirs
 import torch
 
+from digitknn import preprocessing
+from digitknn._utils.cache import cached, key_of_files
 from digitknn._utils.constants import SIDE
-from digitknn._utils.files import write_atomically
+from digitknn._utils.files import remove_partial_files, write_atomically, write_one_of_many
 from digitknn.datasets.digits import Digits
 from digitknn.datasets.folders import label_of, visible_files
 from digitknn.errors import InputError
@@ -22,6 +24,8 @@ from digitknn.preprocessing.prepared import load_prepared, save_prepared
 
 log = logging.getLogger(__name__)
 REMOVED = ".removed"
+DIGITS = range(10)
+CACHED = np.dtype([("is_usable", bool), ("label", np.uint8), ("image", np.uint8, (SIDE, SIDE))])
 
 
 class Example(NamedTuple):
@@ -36,9 +40,52 @@ def default_folder() -> Path:
 
 
 def load_examples(folder: Path) -> Digits:
+    """Decoding thousands of files takes longer than reading a page, so the result is cached."""
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder of examples")
-    return Examples(folder).digits()
+    paths = list(visible_files(folder))
+
+    def read_all() -> np.ndarray:
+        records = np.zeros(len(paths), CACHED)
+        for n, path in enumerate(paths):
+            if not isinstance(read := _read(path, folder), InputError):
+                records[n] = True, *read
+        return records.view(np.uint8)
+
+    versions = [(os.fspath(path), *_version(path)) for path in paths]
+    code = key_of_files(Path(__file__), *sorted(Path(preprocessing.__file__).parent.glob("*.py")))
+    key = hashlib.sha256(ascii([folder.resolve(), versions, code]).encode()).hexdigest()[:32]
+    records = cached("examples", key, read_all).view(CACHED)
+    for n in np.flatnonzero(~records["is_usable"]):  # each is tried again, to say what is wrong
+        if isinstance(read := _read(paths[n], folder), InputError):
+            log.warning("%s", read)
+        else:
+            records[n] = True, *read
+    usable = records[records["is_usable"]]
+    return Digits(usable["image"].copy(), usable["label"].astype(np.int64))
+
+
+class ExampleWriter:
+    """Adds many examples to a folder, without opening those that are there."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        for digit in DIGITS:
+            remove_partial_files(folder / str(digit))
+        self._removed = {(path.parent.name, path.name) for path in folder.glob(f"{REMOVED}/*/*")}
+
+    def add(self, image: np.ndarray, label: int) -> bool:
+        """Whether it was stored: not if it is there already, or if a person has removed it."""
+        path = _path_for(image, label, self.folder)
+        is_there = path.exists() and path.stat().st_size > 0  # a power cut can leave it empty
+        is_new = not is_there and (str(label), path.name) not in self._removed
+        if is_new:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with write_one_of_many(path) as file:
+                save_prepared(image, file)
+        if is_new or is_there:
+            _unlink_other_labels(path)
+        return is_new
 
 
 class Examples:
@@ -68,24 +115,17 @@ class Examples:
         """Read the files that are new or changed, and say whether anything was."""
         before, self._seen = self._seen, {}
         for path in visible_files(self.folder) if self.folder.is_dir() else ():
-            try:
-                status = path.stat()
-                version = path, status.st_mtime_ns, status.st_size
-            except OSError:  # a broken link, or removed just now
-                version = path, 0, 0
+            version = path, *_version(path)
             self._seen[version] = before.get(version) or self._read(path)
         return self._seen.keys() != before.keys()
 
     def add(self, image: np.ndarray, label: int) -> None:
         """Store a prepared image. Teaching the same one again corrects its label."""
-        name = hashlib.sha256(image.tobytes()).hexdigest()[:16] + ".png"
-        path = self.folder / str(label) / name
+        path = _path_for(image, label, self.folder)
         path.parent.mkdir(parents=True, exist_ok=True)
         with write_atomically(path) as file:
             save_prepared(image, file)
-        for other in self.folder.glob(f"[0-9]/{name}"):
-            if other != path:
-                other.unlink()
+        _unlink_other_labels(path)
 
     def relabel(self, key: str, label: int) -> str:
         """Like `remove` and `restore`, this moves the file and returns its new key."""
@@ -125,11 +165,35 @@ class Examples:
         return hashlib.sha256(os.fsencode(path.relative_to(self.folder))).hexdigest()[:16]
 
     def _read(self, path: Path) -> Example | InputError:
-        try:
-            label, image = label_of(path, self.folder, largest=9), load_prepared(path)
-        except InputError as error:
-            name = path.relative_to(self.folder).as_posix()
-            failure = InputError(f"skipped the example {name!r}: {error}")
-            log.warning("%s", failure)
-            return failure
-        return Example(self._key(path), path, label, image)
+        if isinstance(read := _read(path, self.folder), InputError):
+            log.warning("%s", read)
+            return read
+        return Example(self._key(path), path, *read)
+
+
+def _read(path: Path, folder: Path) -> tuple[int, np.ndarray] | InputError:
+    """Its label and its image."""
+    try:
+        return label_of(path, folder, largest=max(DIGITS)), load_prepared(path)
+    except InputError as error:
+        return InputError(f"skipped the example {path.relative_to(folder).as_posix()!r}: {error}")
+
+
+def _version(path: Path) -> tuple[int, int]:
+    """It changes when the file does."""
+    try:
+        status = path.stat()
+    except OSError:  # a broken link, or removed just now
+        return 0, 0
+    return status.st_mtime_ns, status.st_size
+
+
+def _path_for(image: np.ndarray, label: int, folder: Path) -> Path:
+    """An example is named for its pixels, so that the same one is never stored twice."""
+    return folder / str(label) / f"{hashlib.sha256(image.tobytes()).hexdigest()[:16]}.png"
+
+
+def _unlink_other_labels(path: Path) -> None:
+    for digit in map(str, DIGITS):
+        if digit != path.parent.name:
+            (path.parent.parent / digit / path.name).unlink(missing_ok=True)
