@@ -13,6 +13,8 @@ from digitknn._utils.tensors import TensorLike
 from digitknn.datasets.archives import Split
 from digitknn.datasets.digits import Digits, Source
 from digitknn.datasets.folders import label_of, visible_files
+from digitknn.datasets.numbers import holds_numbers
+from digitknn.datasets.strays import MAX_NAMED, without_strays
 from digitknn.datasets.streams import read_start
 from digitknn.datasets.tables import is_table, read_table
 from digitknn.datasets.torch_sets import from_dataset, is_item
@@ -21,6 +23,7 @@ from digitknn.errors import InputError, reason_for
 LabelledImages = (
     Digits | tuple[TensorLike, TensorLike] | Dataset | DataLoader | str | os.PathLike[str]
 )
+CSV_FORM = "for whole numbers, give evaluate --test a CSV with the columns 'file' and 'text'"
 
 
 def as_labelled(data: LabelledImages, split: Split) -> Digits:
@@ -60,6 +63,8 @@ def load_labelled(path: Path, split: Split) -> Digits:
 def _from_table(path: Path, split: Split) -> Digits:
     if path.exists() and not path.is_file():
         raise InputError("not a plain file")
+    if holds_numbers(path):
+        raise InputError("these are labelled numbers, which only teach and evaluate --test take")
     if not is_table(path):
         from digitknn.preprocessing.pages import is_picture
 
@@ -76,16 +81,17 @@ def _from_folder(folder: Path) -> Digits:
     from digitknn.preprocessing.prepared import load_prepared
 
     images, labels, files, skipped = [], [], [], []
-    for path in visible_files(folder):
+    for path in without_strays(list(visible_files(folder)), folder):
         try:
             label, image = label_of(path, folder), load_prepared(path)
         except InputError as error:
             skipped.append(f"{path}: {error}")
-            logging.getLogger("digitknn").warning("skipped %s", skipped[-1])
         else:
             labels.append(label)
             images.append(image)
             files.append(path)
+    for line in skipped if images else skipped[:MAX_NAMED]:
+        logging.getLogger("digitknn").warning("skipped %s", line)
     if not images:
-        raise InputError("no pictures are laid out as LABEL/FILE, such as 7/mine.png")
+        raise InputError(f"no pictures are laid out as LABEL/FILE, such as 7/mine.png; {CSV_FORM}")
     return Digits(np.stack(images), labels, Source(str(folder), np.array(files), tuple(skipped)))
