@@ -30,8 +30,18 @@ class Outcomes(NamedTuple):
     is_unsure: np.ndarray
 
 
+def wilson_interval(errors: int, count: int) -> tuple[float, float]:
+    """The accuracy's 95% interval by Wilson's method, which stays honest when errors are few."""
+    z, right = 1.959964, count - errors
+    middle = (right + z * z / 2) / (count + z * z)
+    spread = z * math.sqrt(right * errors / count + z * z / 4) / (count + z * z)
+    return middle - spread, middle + spread
+
+
 @dataclass(frozen=True)
-class Evaluation:
+class Setup:
+    """What was scored."""
+
     method: str
     metric: str
     k: int
@@ -39,6 +49,17 @@ class Evaluation:
     references: int
     device: str
     backend: str
+
+    @property
+    def name(self) -> str:
+        return self.method if self.metric == "euclidean" else f"{self.method} ({self.metric})"
+
+    def title(self) -> str:
+        return f"Method: {self.name}, k={self.k}, {self.references:,} references"
+
+
+@dataclass(frozen=True)
+class Evaluation(Setup):
     leave_one_out: bool
     seconds: float  # images to labels; set-up and first-use loading are not included
     outcomes: Outcomes = field(repr=False)
@@ -75,11 +96,12 @@ class Evaluation:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, which stays honest when errors are few."""
-        z, n, right = 1.959964, self.count, self.count - self.errors
-        middle = (right + z * z / 2) / (n + z * z)
-        spread = z * math.sqrt(right * self.errors / n + z * z / 4) / (n + z * z)
-        return middle - spread, middle + spread
+        return wilson_interval(self.errors, self.count)
+
+    @property
+    def skipped(self) -> list[str]:
+        """Files that are not in the count, and why."""
+        return list(self.source.skipped) if self.source else []
 
     @functools.cached_property
     def labels(self) -> list[int]:
@@ -107,13 +129,6 @@ class Evaluation:
             }
             for digit, (right, count, answered) in enumerate(np.transpose(sums).tolist())
         ]
-
-    @property
-    def name(self) -> str:
-        return self.method if self.metric == "euclidean" else f"{self.method} ({self.metric})"
-
-    def title(self) -> str:
-        return f"Method: {self.name}, k={self.k}, {self.references:,} references"
 
     def summary(self) -> list[str]:
         (low, high), how = self.interval, " by leave-one-out" if self.leave_one_out else ""
@@ -146,7 +161,7 @@ class Evaluation:
         )
         return {name: getattr(self, name) for name in names} | {
             "confusion": self.confusion.tolist(),
-            "skipped": self.source.skipped if self.source else [],
+            "skipped": self.skipped,
             "mistakes": [self._mistake_json(int(n)) for n in np.flatnonzero(self.is_wrong)],
         }
 
