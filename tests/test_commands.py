@@ -1,46 +1,24 @@
 import csv
-import json
+import errno
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import commands
 import numpy as np
 import pytest
 import torch
+from commands import records
 from layouts import Sheet
 from matplotlib.image import imread
 from PIL import Image
-from scenes import ink_of, paint
 
-from digitknn import cli
 from digitknn._utils.files import write_atomically
 from digitknn.benchmark.peers import OURS
 from digitknn.benchmark.run import Benchmark, Timing
 
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path, mnist):
-    """Runs a command in a folder with a 7, a 2 and a table. Returns status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli, "gc", type("Collector", (), {"set_threshold": id, "freeze": int}))
-    images, labels = mnist[1].images, mnist[1].labels
-    paint(ink_of(images[0])).save("seven.png")
-    paint(ink_of(images[1])).save("two.png")
-    rows = torch.cat([labels[:200, None], images[:200].flatten(1)], dim=1)
-    np.savetxt("table.csv", rows, "%d", ",")
-
-    def run(line, *more):
-        monkeypatch.setattr(sys, "argv", ["digitknn", *line.split(), *more])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code or 0, *capsys.readouterr()
-
-    return run
-
-
-def records(output):
-    return [json.loads(line) for line in output.splitlines()]
+run = commands.run  # the fixture
 
 
 def test_evaluate_shows_both_methods_and_a_report(run):
@@ -177,6 +155,15 @@ def test_explain(run):
         ("evaluate --metric cosine --method shape", 2, "its own distance"),
         ("evaluate --train-size 70000 --device cpu", 2, "there are 60,000"),
         ("evaluate --plot a.png", 2, "--train-size"),
+        ("evaluate --method nearest", 2, "pixels or shape"),
+        ("evaluate --metric hamming", 2, "metric must be"),
+        ("evaluate --leave-one-out --examples .", 2, "no --examples"),
+        ("evaluate --test table.csv --test table.csv", 2, "takes --test only once"),
+        ("classify seven.png -o a.csv --output b.csv", 2, "takes --output or -o only once"),
+        ("classify seven.png -k3 -k=5", 2, "takes -k only once"),
+        ("tune --metric cosine --metric l1", 2, "takes --metric only once"),
+        ("bench --references 9 --references 99", 2, "takes --references only once"),
+        ("draw --browser --no-browser", 2, "only once"),
         ("bench --only nobody --device cpu", 2, "no peer"),
     ],
 )
@@ -217,6 +204,39 @@ def test_a_report_is_written_though_no_one_reads_the_output(run):
     status = subprocess.call([sys.executable, *line.split()], stdout=writer, stderr=writer)
     os.close(writer)
     assert status == 0 and "References: table.csv" in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("code", [errno.EPIPE, errno.EINVAL])
+def test_a_closed_pipe_stops_the_work_unless_a_file_is_wanted(run, monkeypatch, code):
+    class ClosedPipe:
+        def __init__(self, file):
+            self.fileno, self.flush = file.fileno, file.flush
+
+        def write(self, text):
+            if not os.path.sameopenfile(self.fileno(), null.fileno()):
+                raise OSError(code, os.strerror(code))
+
+    for more, expected in (("", 1), ("--report r.html", 0)):
+        with Path("pipe").open("w") as pipe, Path(os.devnull).open("w") as null:
+            with monkeypatch.context() as patch:
+                patch.setattr(sys, "stdout", ClosedPipe(pipe))
+                status, _, err = run(f"classify seven.png --device cpu {more}")
+            assert status == expected and "error" not in err
+    assert Path("r.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("sources", "asks_for_cuda"),
+    [("seven.png two.png", False), ("seven.png table.csv", True), ("long.tif", True)],
+)
+def test_a_few_pictures_do_not_start_cuda(run, monkeypatch, sources, asks_for_cuda):
+    monkeypatch.setattr("digitknn.cli.setup.FEW_PAGES", 2)
+    with Image.open("seven.png") as seven:
+        seven.save("long.tif", save_all=True, append_images=[seven] * 2)
+    calls = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(calls.append(1)))
+    status, _, err = run(f"classify {sources}")
+    assert (status, bool(calls), "a few pictures" in err) == (0, asks_for_cuda, not asks_for_cuda)
 
 
 def test_a_killed_write_leaves_nothing_past_the_next_run(run):
@@ -280,6 +300,34 @@ def test_a_learning_curve(run):
     assert (small["method"], small["metric"], small["references"]) == ("pixels", "cosine", 100)
     assert small["errors"] > large["errors"] == len(large["mistakes"])
     assert imread("n.png").std() > 0.05
+
+
+def test_repeated_options_score_every_combination(run):
+    sets = "evaluate --train table.csv --leave-one-out"
+    grid = f"{sets} -k 1 -k 9 --metric cosine --metric manhattan"
+    scores = {(r["metric"], r["k"]): r["errors"] for r in records(run(grid, "--json")[1])}
+    assert list(scores) == [("cosine", 1), ("cosine", 9), ("manhattan", 1), ("manhattan", 9)]
+    for (metric, k), errors in scores.items():
+        assert records(run(f"{sets} -k {k} --metric {metric} --json")[1])[0]["errors"] == errors
+    rows = [line.split() for line in run(grid)[1].splitlines()[2:]]
+    assert {(row[1].strip("()"), int(row[2])): int(row[4]) for row in rows} == scores
+
+
+def test_repeated_methods_take_the_metrics_for_pixels(run):
+    line = "evaluate --train table.csv --leave-one-out --method shape --method pixels --json --json"
+    out = run(line, "--metric", "l1", "--metric", "manhattan")[1]
+    assert [(r["method"], r["metric"]) for r in records(out)] == [
+        ("shape", "euclidean"),
+        ("pixels", "manhattan"),
+    ]
+
+
+def test_a_label_that_no_reference_has_is_named(run):
+    Path("set/123").mkdir(parents=True)
+    Path("two.png").rename("set/123/a.png")
+    status, out, err = run("evaluate --test set --device cpu")
+    assert (status, out, len(err.splitlines())) == (1, "", 1)
+    assert "no reference has the label 123" in err and "'file' and 'text'" in err
 
 
 def test_a_set_in_order_of_label_is_thinned_evenly(run, mnist):

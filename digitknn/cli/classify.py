@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from digitknn._utils.files import write_atomically
 from digitknn.cli import options, outputs, setup
 from digitknn.cli.formats import Format, choose_format, format_lines
 from digitknn.cli.terminal import as_usage_error, progress, say, show
@@ -29,9 +28,7 @@ def classify(
     single: Annotated[bool, Option("--single", help="Each picture holds one digit.")] = False,
     train: options.TrainOption = None,
     train_size: options.TrainSizeOption = None,
-    examples: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Also use the examples taught in `draw`.")
-    ] = None,
+    examples: options.ExamplesOption = None,
     form: Annotated[
         Format | None, Option("--format", help="By default a table, or what --output's name says.")
     ] = None,
@@ -55,7 +52,8 @@ def classify(
         if explain and (len(files) > 1 or files[0].is_dir()):
             raise InputError("--explain takes one picture at a time; --report takes many")
     outputs.check_outputs([*files, examples, train], figure=explain, report=report, results=output)
-    chosen_method, chosen = setup.choose_methods(method, metric)[-1], setup.choose_device(device)
+    chosen_method = setup.choose_methods(method and [method], metric and [metric])[-1]
+    chosen = setup.choose_device_for(files, device)
     with progress(f"Preparing the {chosen_method.name} method"):
         references = load_labelled(train, "train") if train else None
         references = setup.take_references(references, train_size)
@@ -69,18 +67,19 @@ def classify(
         seen.report = ReadingReport(
             f"Method: {chosen_method.name}, k={k}, references: {train or 'MNIST'}"
         )
-    lines = format_lines(seen.watch(read_sources(recognizer, files, single)), form)
+    results = read_sources(recognizer, files, single, outputs=[output] if output else [])
+    lines = format_lines(seen.watch(results), form)
     with progress("Reading"):
         if output:
-            with write_atomically(output) as file:
+            with outputs.writing(output) as file:
                 file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
                 if seen.first is None:  # an earlier run's results are worth more than none
                     raise typer.Exit(1)
             say(f"Wrote {output}, by the {chosen_method.name} method")
         else:
-            write = show if report or explain else print  # `print` stops the work if no one reads
             for line in lines:
-                write(line)
+                if not show(line) and not (report or explain):  # no one is left to work for
+                    raise typer.Exit(1)
     if form == "kaggle" and seen.n_unsure:
         say(f"Unsure: {seen.n_unsure:,} of {seen.n_read:,}. --format csv says which, and why.")
     if report and seen.report and seen.first:

@@ -1,7 +1,6 @@
 """`digitknn draw`"""
 
 import webbrowser
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -13,12 +12,7 @@ from digitknn.cli.terminal import progress, say
 def draw(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8028,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
-    examples: Annotated[
-        Path | None,
-        Option(
-            metavar="FOLDER", help="Where taught digits are kept. By default, in your data folder."
-        ),
-    ] = None,
+    examples: options.ExamplesFolderOption = None,
     device: options.DeviceOption = "auto",
 ) -> None:
     """Draw digits in the browser, see their neighbours vote, and teach your own hand."""

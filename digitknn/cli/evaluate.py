@@ -1,24 +1,40 @@
 """`digitknn evaluate`"""
 
 import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 from typer import Option
 
+from digitknn._utils.constants import MethodName, Metric
 from digitknn.cli import options, outputs, setup
-from digitknn.cli.terminal import as_usage_error, progress, show, show_json, show_table
+from digitknn.cli.terminal import as_usage_error, progress, say, show, show_json, show_table
 from digitknn.errors import InputError
 
 if TYPE_CHECKING:
+    from digitknn.datasets import Digits
+    from digitknn.datasets.numbers import LabelledNumbers
     from digitknn.evaluation import Evaluation
+    from digitknn.evaluation.numbers import NumberEvaluation
+    from digitknn.recognizer import Recognizer
+
+    Results = Sequence[Evaluation | NumberEvaluation]
 
 
 def evaluate(
-    method: options.MethodOption = None,
-    metric: options.MetricOption = None,
-    k: options.KOption = 20,
+    method: Annotated[
+        list[str] | None, Option(metavar="NAME", help="pixels or shape; may be repeated.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="euclidean, manhattan or cosine, for pixels; may be repeated."),
+    ] = None,
+    k: Annotated[
+        list[int] | None,
+        Option("-k", min=1, help="How many neighbours vote; may be repeated.", show_default="20"),
+    ] = None,
     ties: options.TiesOption = "nearest",
     device: options.DeviceOption = "auto",
     backend: options.BackendOption = "auto",
@@ -27,62 +43,103 @@ def evaluate(
     ] = False,
     dataset: options.DatasetOption = "mnist",
     train: options.TrainOption = None,
-    test: options.TestOption = None,
+    test: Annotated[
+        Path | None,
+        Option(
+            help="Your own test set: any form that --train takes, or a CSV of labelled numbers."
+        ),
+    ] = None,
     train_size: Annotated[
         list[int] | None, Option(min=1, help="Use only so many references; may be repeated.")
     ] = None,
+    examples: options.ExamplesOption = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE.png", help="Also plot error against --train-size.")
     ] = None,
     report: options.ReportOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Classify the test split by both methods, or by the one named, and report the accuracy."""
-    from digitknn import evaluation
+    """Score both methods on the test split, or what the options name, and report the accuracy."""
+    from digitknn.datasets.numbers import holds_numbers, load_numbers
     from digitknn.recognizer import Recognizer
 
+    are_numbers = test is not None and holds_numbers(test)
     with as_usage_error():
-        if leave_one_out and test:
-            raise InputError("--leave-one-out scores the training set, so it takes no --test")
+        if leave_one_out and (test or examples):
+            other = "--test" if test else "--examples"
+            raise InputError(f"--leave-one-out scores the training set, so it takes no {other}")
         if plot and not train_size:
             raise InputError("--plot shows error against --train-size: give that several times")
-    outputs.check_outputs([train, test], figure=plot, report=report)
-    methods, chosen = setup.choose_methods(method, metric), setup.choose_device(device)
-    splits = setup.load_splits(dataset, train, test)
-    subsets = [setup.take_references(splits.train, size) for size in train_size or ()]
-    reference_sets = subsets or [splits.train]
-    results = []
-    for each, references in itertools.product(methods, reference_sets):
-        with progress(f"Preparing the {each.name} method"), as_usage_error():
-            recognizer = Recognizer(each, k, ties, chosen, references, backend=backend)
-        queries = None if leave_one_out else splits.test
-        with progress(f"Classifying by {each.name}", len(queries or recognizer.train)) as advance:
-            results.append(evaluation.evaluate(recognizer, queries, progress=advance))
-        if as_json:
-            show_json(results[-1].to_json())
-        else:
-            _show(results[-1], with_matrix=len(reference_sets) == 1)
-    if report:
-        from digitknn.reports.evaluations import evaluation_report
+    outputs.check_outputs([train, test, examples], figure=plot, report=report)
+    methods = setup.choose_methods(cast(list[MethodName], method), cast(list[Metric], metric))
+    if are_numbers and not method and not metric:
+        methods = methods[-1:]  # as `classify` reads them
+    chosen, ks = setup.choose_device(device), list(dict.fromkeys(k or [20]))
+    splits = setup.load_splits(dataset, train, None if are_numbers else test)
+    sizes: list[int | None] = [*dict.fromkeys(train_size)] if train_size else [None]
+    reference_sets = [setup.take_references(splits.train, size) for size in sizes]
 
+    def recognizers() -> Iterator["Recognizer"]:
+        for each, references in itertools.product(methods, reference_sets):
+            with progress(f"Preparing the {each.name} method"), as_usage_error():
+                recognizer = Recognizer(each, max(ks), ties, chosen, references, examples, backend)
+            for n_voters in ks:
+                recognizer.k = n_voters  # the same index serves every k
+                yield recognizer
+
+    if test and are_numbers:
+        numbers = load_numbers(test)
+        scores: Iterator[Evaluation | NumberEvaluation] = (
+            _score_numbers(each, numbers) for each in recognizers()
+        )
+    else:
+        queries = None if leave_one_out else splits.test
+        scores = (_score_digits(each, queries) for each in recognizers())
+    is_grid = len(ks) > 1 or len(sizes) > 1 or len(metric or ()) > 1
+    results = []
+    for result in scores:
+        results.append(result)
+        if as_json:
+            show_json(result.to_json())
+        elif not is_grid:
+            _show(result)
+    if is_grid and not as_json:
+        _show_rows(results)
+
+    skipped = splits.skipped + (results[0].skipped if are_numbers else [])
+    if report:
         train_name = str(train or f"the training split of {dataset}")
         test_name = train_name if leave_one_out else str(test or f"the test split of {dataset}")
-        outputs.save_report(
-            evaluation_report(results, train_name, test_name, splits.skipped), report
-        )
+        train_name += f", and the examples in {examples}" if examples else ""
+        _save_report(results, train_name, test_name, skipped, report)
     if plot:
-        from digitknn.plots import error_against_size
-
-        curves: dict[str, dict[int, float]] = {}
-        for result in results:
-            curves.setdefault(result.name, {})[result.references] = 1 - result.accuracy
-        outputs.save_plot(error_against_size, curves, plot, f"Error against training size, k={k}")
-    raise typer.Exit(1 if splits.skipped else 0)
+        _save_plot(results, plot)
+    raise typer.Exit(1 if skipped else 0)
 
 
-def _show(result: "Evaluation", with_matrix: bool) -> None:
+def _score_digits(recognizer: "Recognizer", queries: "Digits | None") -> "Evaluation":
+    from digitknn import evaluation
+
+    count = len(queries or recognizer.train)
+    with progress(f"Classifying by {recognizer.method.name}", count) as advance:
+        return evaluation.evaluate(recognizer, queries, progress=advance)
+
+
+def _score_numbers(recognizer: "Recognizer", numbers: "LabelledNumbers") -> "NumberEvaluation":
+    from digitknn.evaluation.numbers import evaluate_numbers
+
+    with progress(f"Reading by {recognizer.method.name}", len(numbers.pages)) as advance:
+        result = evaluate_numbers(recognizer, numbers, progress=advance)
+    for caveat in result.caveats():
+        say(f"Note: {caveat}")
+    return result
+
+
+def _show(result: "Evaluation | NumberEvaluation") -> None:
+    from digitknn.evaluation import Evaluation
+
     show("\n".join([result.title(), *result.summary(), ""]))
-    if with_matrix:
+    if isinstance(result, Evaluation):
         show("Each true digit, and what it was read as:")
         rows = (
             [label, *(count or "." for count in result.confusion[label, result.labels]), *figures]
@@ -90,3 +147,53 @@ def _show(result: "Evaluation", with_matrix: bool) -> None:
         )
         show_table(["digit", *result.labels, "errors", "recall", "precision"], rows)
         show("")
+
+
+def _show_rows(results: "Results") -> None:
+    from digitknn.evaluation import Evaluation
+
+    rows = []
+    for result in results:
+        row = {
+            "method": result.name,
+            "k": result.k,
+            "references": f"{result.references:,}",
+            "errors": f"{result.errors:,}",
+            "accuracy": f"{result.accuracy:.2%}",
+            "95% interval": "{:.2%} to {:.2%}".format(*result.interval),
+            "unsure": f"{result.unsure:,}",
+            "sure errors": f"{result.sure_errors:,}",
+        }
+        if isinstance(result, Evaluation):
+            row |= {"tied": f"{result.tied:,}", "seconds": f"{result.seconds:.3f}"}
+        rows.append(row)
+    backends = " and ".join(dict.fromkeys(result.backend for result in results))
+    show(f"Errors in {results[0].count:,}, on {results[0].device}, {backends} back end")
+    show_table(list(rows[0]), (list(row.values()) for row in rows))
+
+
+def _save_report(
+    results: "Results", references: str, test: str, skipped: list[str], path: Path
+) -> None:
+    from digitknn.evaluation import Evaluation
+
+    if digits := [result for result in results if isinstance(result, Evaluation)]:
+        from digitknn.reports.evaluations import evaluation_report
+
+        html = evaluation_report(digits, references, test, skipped)
+    else:
+        from digitknn.reports.scored_numbers import scored_numbers_report
+
+        numbers = [result for result in results if not isinstance(result, Evaluation)]
+        html = scored_numbers_report(numbers, references, test, skipped)
+    outputs.save_report(html, path)
+
+
+def _save_plot(results: "Results", path: Path) -> None:
+    from digitknn.plots import error_against_size
+
+    curves: dict[str, dict[int, float]] = {}
+    for result in results:
+        curve = curves.setdefault(f"{result.name}, k={result.k}", {})
+        curve[result.references] = 1 - result.accuracy
+    outputs.save_plot(error_against_size, curves, path, "Error against training size")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from digitknn._utils.formats import PICTURE_SUFFIXES
+from digitknn._utils.formats import PICTURE_SUFFIXES, starts_like_formula
 from digitknn.cli.terminal import printable
 from digitknn.errors import InputError
 
@@ -43,6 +43,7 @@ NOT_WRITTEN = (
     ".parquet",
     *PICTURE_SUFFIXES,
 )
+KAGGLE_HEADER = "ImageId,Label"
 PLAIN_NUMBER = re.compile(r"-?\d*[.,]?\d+", re.ASCII)
 
 
@@ -118,7 +119,7 @@ def _numbers(results: Iterable["Result"]) -> Iterator[str]:
 
 
 def _kaggle(results: Iterable["Result"]) -> Iterator[str]:
-    yield "ImageId,Label"
+    yield KAGGLE_HEADER
     for number, (_, reading) in enumerate(results, 1):
         if not isinstance(reading, InputError):
             yield f"{number},{''.join(str(digit.digit) for digit in reading.digits)}"
@@ -141,5 +142,4 @@ def _csv_line(columns: Iterable[str], cells: dict[str, object]) -> str:
 def _cell(value: object) -> str:
     """A spreadsheet would run a cell that starts like a formula. An apostrophe keeps it text."""
     text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not PLAIN_NUMBER.fullmatch(text)
-    return f"'{text}" if is_formula else text
+    return f"'{text}" if starts_like_formula(text) and not PLAIN_NUMBER.fullmatch(text) else text

@@ -31,4 +31,15 @@ TrainOption = Annotated[
 TestOption = Annotated[
     Path | None, Option(help="Your own test set, in any form that --train takes.")
 ]
+ExamplesOption = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Also use the examples from `teach` or `draw`.")
+]
+ExamplesFolderOption = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Where taught digits are kept. By default, in your data folder."),
+]
+PatternOption = Annotated[
+    str | None,
+    Option(metavar="REGEX", help="What each number should match in full; else it is unsure."),
+]
 TrainSizeOption = Annotated[int | None, Option(min=1, help="Use only so many of the references.")]

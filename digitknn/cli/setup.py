@@ -1,5 +1,7 @@
 """From options to what a command works with: a device, methods, and labelled sets."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
     from digitknn.datasets import Digits
     from digitknn.recognition.methods import Method
 
+# The CPU reads so many within about a second, which is less than CUDA and Triton take to start.
+FEW_PAGES = 50
+
 
 class Splits(NamedTuple):
     train: "Digits | None"  # None is MNIST, which a recognizer loads itself
@@ -21,6 +26,16 @@ class Splits(NamedTuple):
     @property
     def skipped(self) -> list[str]:
         return [line for each in self if each and each.source for line in each.source.skipped]
+
+
+def choose_device_for(paths: Sequence[Path], device: str) -> "torch.device":
+    """For a few pictures, auto is the CPU, and CUDA is not even started."""
+    from digitknn.batches import are_few_pictures
+
+    if device == "auto" and are_few_pictures(paths, FEW_PAGES):
+        say("Using the CPU: it reads a few pictures before a GPU would have started.")
+        device = "cpu"
+    return choose_device(device)
 
 
 def choose_device(device: str) -> "torch.device":
@@ -35,13 +50,29 @@ def choose_device(device: str) -> "torch.device":
     return chosen
 
 
-def choose_methods(method: MethodName | None, metric: Metric | None) -> list["Method"]:
-    """Both, unless the options name one. The last is the default."""
+def choose_methods(
+    names: Sequence[MethodName] | None, metrics: Sequence[Metric] | None
+) -> list["Method"]:
+    """Every combination. Both methods if the options name none; the last is the default."""
     from digitknn.recognition.methods import find_method
 
+    if not names:
+        names = ["pixels"] if metrics else get_args(MethodName)
+    methods = []
     with as_usage_error():
-        names = [method] if method or metric else get_args(MethodName)
-        return [find_method(name, metric) for name in names]
+        for name in names:
+            has_own_distance = name == "shape" and "pixels" in names  # the metrics are for pixels
+            own_metrics = metrics if metrics and not has_own_distance else [None]
+            methods += [find_method(name, metric) for metric in own_metrics]
+    return list(dict.fromkeys(methods))
+
+
+def compile_pattern(pattern: str | None) -> re.Pattern[str] | None:
+    with as_usage_error():
+        try:
+            return None if pattern is None else re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise InputError(f"--pattern {pattern} is no regular expression: {error}") from error
 
 
 def load_splits(dataset: str, train: Path | None, test: Path | None) -> Splits:

@@ -1,5 +1,6 @@
 """How commands talk to the person."""
 
+import errno
 import json
 import os
 import sys
@@ -11,6 +12,8 @@ import typer
 
 from digitknn.errors import InputError
 
+CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # Windows gives the second
+
 
 def printable(text: object) -> str:
     """One line, with nothing in it that a terminal would obey."""
@@ -21,13 +24,17 @@ def say(message: str) -> None:
     show(printable(message), sys.stderr)
 
 
-def show(text: str, stream: TextIO | None = None) -> None:
-    """Like `print`, but if the reader has gone, as `head` does, files still get written."""
+def show(text: str, stream: TextIO | None = None) -> bool:
+    """Like `print`. If the reader has just gone, as `head` does, it returns False."""
     stream = stream or sys.stdout
     try:
         print(text, file=stream, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    except OSError as error:
+        if error.errno not in CLOSED_PIPE:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the exit would fail too
+        return False
+    return True
 
 
 def show_json(record: dict[str, Any]) -> None:

@@ -43,7 +43,10 @@ def tune(
     from digitknn.recognizer import Recognizer
 
     outputs.check_outputs([train, test], figure=plot)
-    methods, chosen = setup.choose_methods(method, metric), setup.choose_device(device)
+    methods, chosen = (
+        setup.choose_methods(method and [method], metric and [metric]),
+        setup.choose_device(device),
+    )
     splits = setup.load_splits(dataset, train, test)
     references, rates = setup.take_references(splits.train, train_size), {}
     for each in methods:
