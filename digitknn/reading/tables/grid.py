@@ -1,0 +1,171 @@
+"""Level and upright rules -> corners, walls and cells.
+
+A wall is the stretch of a rule between two neighbouring corners.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from digitknn.reading.tables.rules import Rules
+
+NARROWEST = 9  # pixels; no digit fits between rules that are closer, so they are a double rule
+DOUBLE = 0.25  # of the usual cell's shorter side; the same, for a table seen from near by
+OVERHANG = 0.6  # of that side; rules that run on further have cells between them, but no frame
+# Shares of a wall's length that have ink.
+WHOLE = 0.9  # a 1 in its cell is shorter
+PRESENT = 0.7  # writing across a merged cell covers less
+BROKEN = 0.35  # enough, if the ink reaches both corners
+END = 0.2  # of a wall's length: the stretch at a corner
+# A rule has this share of its walls whole, or so many in a row. Tall 1s in line have fewer.
+WHOLE_WALLS = 0.4
+WHOLE_IN_A_ROW = 3
+
+
+class Table(NamedTuple):
+    corners: np.ndarray  # (rows + 1, columns + 1, 2): x and y
+    owners: np.ndarray  # (rows, columns): the flat index of the first place of each place's cell
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.owners.shape[0], self.owners.shape[1]
+
+    def sizes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean height of each row, and the mean width of each column, in pixels."""
+        down, along = (np.linalg.norm(np.diff(self.corners, axis=a), axis=2) for a in (0, 1))
+        return down.mean(axis=1), along.mean(axis=0)
+
+
+class Grid(NamedTuple):
+    table: Table
+    framed: np.ndarray  # (4,) bool: whether the top, bottom, left and right side have a rule
+
+
+class Walls(NamedTuple):
+    """Each is (curves, walls along a curve)."""
+
+    inked: np.ndarray  # the share of its length
+    present: np.ndarray
+    whole: np.ndarray
+
+
+def grid_of(level: Rules, upright: Rules, ink: np.ndarray) -> Grid | None:
+    """Drops what is no rule of the table, and measures the walls again, until all rules hold."""
+    while len(level.curves) and len(upright.curves) and len(level.curves) + len(upright.curves) > 2:
+        side = _usual_side(level, upright)
+        ys, real_ys = _with_open_sides(level, upright, side)
+        xs, real_xs = _with_open_sides(upright, level, side)
+        if min(len(ys), len(xs)) < 3:
+            break
+        corners = _crossings(ys, xs)
+        floors, sides = _walls(ys, corners[..., 0], ink), _walls(xs, corners[..., 1].T, ink.T)
+        owners = _owners(floors.present, sides.present.T)
+        # The first test that a rule fails ends the round, since it misleads the later ones.
+        for keep_y, keep_x in (
+            (_are_rules(floors), _are_rules(sides)),
+            (_not_doubles(ys, floors, side), _not_doubles(xs, sides, side)),
+            (_bound_cells(owners, sides), _bound_cells(owners.T, floors)),
+        ):
+            if not (keep_y[real_ys].all() and keep_x[real_xs].all()):
+                level, upright = level.only(keep_y[real_ys]), upright.only(keep_x[real_xs])
+                break
+        else:
+            return Grid(Table(corners, owners), np.r_[real_ys[[0, -1]], real_xs[[0, -1]]])
+    return None
+
+
+def _gaps(curves: np.ndarray) -> np.ndarray:
+    return np.diff(curves.mean(axis=1))
+
+
+def _usual_side(level: Rules, upright: Rules) -> float:
+    """The shorter side of the usual cell. The upper quartile looks past double rules."""
+    sides = [
+        np.quantile(gaps, 0.75) for gaps in map(_gaps, (level.curves, upright.curves)) if len(gaps)
+    ]
+    # A lone rule has no gaps, but those that cross it are at least two cells long.
+    return float(min(*sides, np.diff(level.ends).max() / 2, np.diff(upright.ends).max() / 2))
+
+
+def _not_doubles(ys: np.ndarray, walls: Walls, side: float) -> np.ndarray:
+    """Of two curves that lie too close, the one with more ink is the rule."""
+    close = _gaps(ys) <= max(NARROWEST, DOUBLE * side)
+    lower_is_better = np.diff(walls.inked.mean(axis=1)) > 0
+    return ~(np.r_[close & lower_is_better, False] | np.r_[False, close & ~lower_is_better])
+
+
+def _with_open_sides(rules: Rules, crossing: Rules, side: float) -> tuple[np.ndarray, np.ndarray]:
+    """The curves, with one added at each side that has no frame; and which of them are rules."""
+    every_x = np.arange(rules.curves.shape[1], dtype=float)
+    added = []
+    for end, outwards in (0, -1), (-1, 1):
+        y = crossing.ends[:, end]
+        x = crossing.curves[np.arange(len(y)), y.astype(int)]
+        overhangs = outwards * (y - np.interp(x, every_x, rules.curves[end]))
+        run_on = overhangs > max(OVERHANG * side, NARROWEST)
+        if run_on.mean() >= 0.5:
+            level = np.full_like(every_x, np.median(rules.bend.level(x, y)[run_on]))
+            added.append([rules.bend.curve(every_x, level)])
+        else:
+            added.append([])
+    real = [False] * len(added[0]) + [True] * len(rules.curves) + [False] * len(added[1])
+    return np.array([*added[0], *rules.curves, *added[1]]), np.array(real)
+
+
+def _crossings(ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+    """Where each level curve meets each upright one, by fixed-point iteration."""
+    rows, columns = np.indices((len(ys), len(xs)))
+    x = xs.mean(axis=1)[columns]
+    for _ in range(4):
+        y = ys[rows, x.round().astype(int).clip(0, ys.shape[1] - 1)]
+        x = xs[columns, y.round().astype(int).clip(0, xs.shape[1] - 1)]
+    return np.stack([x, y], axis=2)
+
+
+def _walls(ys: np.ndarray, corners: np.ndarray, ink: np.ndarray) -> Walls:
+    """How much ink lies within a pixel of each curve. `corners` holds their x."""
+    height, width = ink.shape
+    rows = (ys.round().astype(int) + np.array([-1, 0, 1])[:, None, None]).clip(0, height - 1)
+    inked = ink[rows, np.arange(width)].any(axis=0)
+    running_total = np.pad(inked.cumsum(axis=1), ((0, 0), (1, 0)))
+
+    def share(start: float, stop: float) -> np.ndarray:
+        first, last = (
+            (corners[:, :-1] + part * np.diff(corners)).round().astype(int).clip(0, width)
+            for part in (start, stop)
+        )
+        before, after = (np.take_along_axis(running_total, x, axis=1) for x in (first, last))
+        return (after - before) / np.maximum(last - first, 1)
+
+    inked_share = share(0, 1)
+    at_both_corners = np.minimum(share(0, END), share(1 - END, 1)) > PRESENT
+    present = (inked_share > PRESENT) | (at_both_corners & (inked_share > BROKEN))
+    whole = (inked_share > WHOLE) | (at_both_corners & (inked_share > PRESENT))
+    return Walls(inked_share, present, whole)
+
+
+def _are_rules(walls: Walls) -> np.ndarray:
+    whole = walls.whole
+    running_total = np.pad(whole.cumsum(axis=1), ((0, 0), (1, 0)))
+    in_a_row = running_total[:, WHOLE_IN_A_ROW:] - running_total[:, :-WHOLE_IN_A_ROW]
+    enough = whole.sum(axis=1) >= max(1, WHOLE_WALLS * whole.shape[1])
+    return enough | (in_a_row == WHOLE_IN_A_ROW).any(axis=1)
+
+
+def _owners(level_walls: np.ndarray, upright_walls: np.ndarray) -> np.ndarray:
+    """Places with no wall between them are one cell: connected components of a floor plan."""
+    rows, columns = len(upright_walls), level_walls.shape[1]
+    floor = np.zeros((2 * rows - 1, 2 * columns - 1), np.uint8)
+    floor[::2, ::2] = 1
+    floor[1::2, ::2] = ~level_walls[1:-1]
+    floor[::2, 1::2] = ~upright_walls[:, 1:-1]
+    cells = cv2.connectedComponents(floor, connectivity=4)[1][::2, ::2]
+    _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
+    return first[cell].reshape(rows, columns)
+
+
+def _bound_cells(owners: np.ndarray, crossing: Walls) -> np.ndarray:
+    """A line to write on parts no two cells, and no wall reaches the line under a title."""
+    reached = crossing.present.any(axis=0)
+    return np.r_[reached[0], (owners[1:] != owners[:-1]).any(axis=1), reached[-1]]
