@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from digitknn.errors import InputError as InputError
     from digitknn.estimators import KNNClassifier as KNNClassifier
     from digitknn.estimators import KNNRegressor as KNNRegressor
+    from digitknn.estimators import KNNTransformer as KNNTransformer
+    from digitknn.estimators import NearestNeighbors as NearestNeighbors
+    from digitknn.estimators import ShapeFeatures as ShapeFeatures
     from digitknn.preprocessing import preprocess as preprocess
     from digitknn.recognizer import Recognizer as Recognizer
     from digitknn.search import Index as Index
@@ -21,7 +24,10 @@ _HOMES = {
     "InputError": "errors",
     "KNNClassifier": "estimators",
     "KNNRegressor": "estimators",
+    "KNNTransformer": "estimators",
+    "NearestNeighbors": "estimators",
     "Recognizer": "recognizer",
+    "ShapeFeatures": "estimators",
     "load_mnist": "datasets",
     "preprocess": "preprocessing",
     "run_benchmark": "benchmark.run",

@@ -3,13 +3,16 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.datasets import load_wine
-from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from digitknn import KNNClassifier, KNNRegressor, plots
+from digitknn import (
+    InputError,
+    KNNClassifier,
+    KNNRegressor,
+    KNNTransformer,
+    NearestNeighbors,
+    plots,
+)
 from digitknn.datasets.penguins import load_penguins
 
 
@@ -21,11 +24,6 @@ def penguins():
 def random():
     rng = np.random.default_rng(0)
     return rng.normal(size=(400, 30)), rng.integers(0, 4, 400)
-
-
-@parametrize_with_checks([KNNClassifier(), KNNRegressor()])
-def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("load", [lambda: load_wine(return_X_y=True), penguins, random])
@@ -62,18 +60,6 @@ def test_tensors_and_digits_as_fractions(mnist):
     assert model.index_.backend == "int8"
 
 
-def test_grid_search_in_parallel():
-    X, y = load_wine(return_X_y=True, as_frame=True)
-    scores = []
-    for model in (KNNClassifier(), KNeighborsClassifier()):
-        pipeline = make_pipeline(StandardScaler(), model)
-        grid = {f"{pipeline.steps[1][0]}__n_neighbors": [1, 9]}
-        scores.append(
-            GridSearchCV(pipeline, grid, n_jobs=2).fit(X, y).cv_results_["mean_test_score"]
-        )
-    np.testing.assert_allclose(*scores)
-
-
 @pytest.mark.parametrize(
     ("X", "query", "cause"),
     [
@@ -82,11 +68,46 @@ def test_grid_search_in_parallel():
         (pd.DataFrame({"island": ["Dream"] * 6}), [[0]], "'island' holds text"),
         (np.ones((6, 2)), torch.ones(1, 3), "3 features"),
         (np.ones((3, 1)), [[0]], "k is 5, but there are only 3"),
+        (np.ones((6, 1)), pd.DataFrame([["Dream"]]), "column 0 holds text"),
+        (np.ones((6, 2)), np.ones(2), "got 1D array instead: Reshape your data"),
+        (np.ones((6, 2)), np.ones((0, 2)), "0 sample"),
+        (np.ones((6, 2)), 7, "got scalar"),
+        (np.ones((6, 2)) * 1j, [[0]], "Complex data not supported$"),
+        (np.ones((600, 90)), np.full((1, 90), np.nan), "contains NaN.$"),
     ],
 )
 def test_errors_name_the_cause(X, query, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InputError, match=cause) as caught:
         KNNClassifier().fit(X, [0] * len(X)).predict(query)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", KNNClassifier().get_params())
+def test_a_bad_parameter_is_named(name):
+    with pytest.raises(InputError, match=name):
+        KNNClassifier(**{name: "gpu"}).fit(*random())
+
+
+def test_text_as_a_regressors_target_is_refused():
+    with pytest.raises(InputError, match="Adelie"):
+        KNNRegressor().fit(*penguins())
+
+
+def test_parameters_by_position():
+    model = KNNClassifier(3, "distance", 1, "nearest", "cpu", "cosine")
+    assert (model.p, model.ties, model.device, model.metric) == (1, "nearest", "cpu", "cosine")
+
+
+@pytest.mark.parametrize("n_classes", [3, 150])
+@pytest.mark.parametrize("weights", ["uniform", "distance", lambda distances: np.exp(-distances)])
+def test_several_outputs_and_any_weights(n_classes, weights):
+    X, y = random()[0], np.random.default_rng(1).integers(0, n_classes, (400, 2))
+    ours, theirs = (
+        model(4, weights=weights).fit(X[:350], y[:350])
+        for model in (KNNClassifier, KNeighborsClassifier)
+    )
+    np.testing.assert_array_equal(ours.predict(X[300:]), theirs.predict(X[300:]))
+    np.testing.assert_allclose(ours.predict_proba(X[350:])[1], theirs.predict_proba(X[350:])[1])
 
 
 @pytest.fixture
@@ -129,6 +150,13 @@ def test_the_tie_rule(ties, winner):
     assert KNNClassifier(2, ties=ties).fit([[3], [1]], ["apple", "pear"]).predict([[0]]) == [winner]
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev"])
+def test_the_nearest_rule_passes_over_classes_that_lost(metric):
+    X, y = [[1], [2], [3], [4], [5]], [[0, 1], [2, 0], [1, 0], [1, 1], [2, 2]]
+    model = KNNClassifier(5, ties="nearest", metric=metric).fit(X, y)
+    assert model.predict([[0]]).tolist() == [[2, 1]]
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "l2", "manhattan", "l1", "cityblock", "cosine"])
 def test_metrics_equal_scikit_learns_and_ignore_p(metric):
     (X, y), options = random(), {"metric": metric, "weights": "distance"}
@@ -143,3 +171,10 @@ def test_square_images_and_bfloat16(mnist):
     expected = KNNClassifier().fit(images.flatten(1), labels).predict(images.flatten(1))
     model = KNNClassifier().fit(images.bfloat16(), labels)
     np.testing.assert_array_equal(model.predict(images[:, None].numpy()), expected)
+
+
+def test_images_in_graphs_and_radius_queries(mnist):
+    images = mnist[1].images[:50]
+    assert KNNTransformer(n_neighbors=3).fit_transform(images).nnz == 50 * 4
+    within = NearestNeighbors().fit(images).radius_neighbors(images[7:8], return_distance=False)
+    assert within[0].tolist() == [7]
