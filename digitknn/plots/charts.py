@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from digitknn._utils.constants import SIDE
 from digitknn._utils.tensors import TensorLike
 from digitknn.plots.look import new_axes, style
+from digitknn.plots.values import without_tensors
 
 CELL, CAPTION_LINE = 30, 8  # in an image's pixels
 
@@ -23,7 +24,8 @@ def digit_grid(
     ax: Axes | None = None,
 ) -> Axes:
     """28×28 images, dark on light, each with a caption below it."""
-    images = np.asarray(images).reshape(-1, SIDE, SIDE)
+    images = np.asarray(without_tensors(images)).reshape(-1, SIDE, SIDE)
+    captions = without_tensors(captions)
     columns, height = grid_size(len(images), captions, columns)
     ax = ax or new_axes((0.75 * columns, 0.75 * height + 0.3))
     sheet, step = np.full((round(height * CELL), columns * CELL), np.nan), _row_height(captions)
@@ -55,7 +57,7 @@ def confusion_matrix(counts: ArrayLike, ax: Axes | None = None) -> Axes:
 
     Labels that never occur are left out.
     """
-    counts = np.asarray(counts)
+    counts = np.asarray(without_tensors(counts))
     labels = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
     counts = counts[labels][:, labels]
     ax = ax or new_axes((5.2, 5))
@@ -74,7 +76,7 @@ def confusion_matrix(counts: ArrayLike, ax: Axes | None = None) -> Axes:
 def error_against_k(curves: Mapping[str, Sequence[float]], ax: Axes | None = None) -> Axes:
     """Each named curve holds the error rates for k = 1, 2, ... Its lowest point is ringed."""
     ax = ax or new_axes()
-    for number, (name, rates) in enumerate(curves.items()):
+    for number, (name, rates) in enumerate(without_tensors(curves).items()):
         best = int(np.argmin(rates))
         label = f"{name} (lowest at k={best + 1})"
         ax.plot(range(1, len(rates) + 1), rates, label=label, markersize=4, **style(number))
@@ -89,7 +91,7 @@ def error_against_k(curves: Mapping[str, Sequence[float]], ax: Axes | None = Non
 def error_against_size(curves: Mapping[str, Mapping[int, float]], ax: Axes | None = None) -> Axes:
     """Learning curves: each maps a number of references to the error rate."""
     ax = ax or new_axes()
-    for number, (name, rates) in enumerate(curves.items()):
+    for number, (name, rates) in enumerate(without_tensors(curves).items()):
         sizes = sorted(rates)
         ax.semilogx(sizes, [rates[size] for size in sizes], label=name, **style(number))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -104,7 +106,7 @@ def timings(
 ) -> Axes:
     """Each named curve maps a size to seconds. Both axes are logarithmic."""
     ax = ax or new_axes()
-    for number, (name, seconds) in enumerate(curves.items()):
+    for number, (name, seconds) in enumerate(without_tensors(curves).items()):
         ax.loglog(list(seconds), list(seconds.values()), label=name, **style(number))
     ax.set(xlabel=xlabel, ylabel="seconds (lower is faster)")
     ax.grid(alpha=0.3)

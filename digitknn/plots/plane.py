@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from digitknn._utils.constants import Metric
 from digitknn.errors import InputError
 from digitknn.plots.look import new_axes, style
+from digitknn.plots.values import without_tensors
 from digitknn.search.metrics import power_of
 
 GRID = 250
@@ -40,6 +41,7 @@ def decision_regions(
 
     Held-out rows, if given, are ringed where the model is right and crossed where it is wrong.
     """
+    X, y, X_test, y_test = without_tensors([X, y, X_test, y_test])
     ax = _scatter_classes(X, y, ax)
     points = np.concatenate([_plane(rows) for rows in (X, X_test) if rows is not None])
     margin = 0.05 * np.ptp(points, axis=0) + 1e-9
@@ -84,6 +86,7 @@ def query_neighbors(
     `model` is a k-NN classifier fitted on X and y. For p=1 the circle is a diamond, and it looks
     round only where both axes have the same scale.
     """
+    X, y, query = without_tensors([X, y, query])
     ax = _scatter_classes(X, y, ax)
     centre = np.array([query], float)
     distances, indices = model.kneighbors(_like(X, centre))
