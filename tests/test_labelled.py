@@ -7,7 +7,14 @@ import torch
 from hands import drawing_of
 from PIL import Image
 from scenes import ink_of, paint
-from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, TensorDataset
+from torch.utils.data import (
+    ConcatDataset,
+    DataLoader,
+    Dataset,
+    IterableDataset,
+    Subset,
+    TensorDataset,
+)
 from torchvision import datasets, transforms
 
 from digitknn import InputError, Recognizer
@@ -53,6 +60,22 @@ def test_a_set_is_a_torch_dataset(mnist):
     assert len(Recognizer("pixels", references=train[:600]).train) == 600
 
 
+def standardised(digits, mean, deviation):
+    return Pictures(digits, transforms.ToTensor(), transforms.Normalize(mean, deviation))
+
+
+def mixed(digits):
+    """Parts on five scales. The first two have the same paper, -1, but not the same peak."""
+    return ConcatDataset(
+        [
+            standardised(digits[:10], 0.5, 0.5),
+            standardised(digits[10:20], 0.25, 0.25),
+            standardised(digits[20:30], 0.13, 0.3) + Pictures(digits[30:40], transforms.ToTensor()),
+            digits[40:],
+        ]
+    )
+
+
 FORMS = {
     "pair": lambda d: (d.images.numpy(), d.labels.tolist()),
     "OpenML's": lambda d: (
@@ -66,6 +89,10 @@ FORMS = {
     "standardised": lambda d: Pictures(d, transforms.ToTensor(), transforms.Normalize(0.13, 0.3)),
     "three channels": lambda d: Pictures(d, transforms.Grayscale(3), transforms.ToTensor()),
     "DataLoader": lambda d: DataLoader(Pictures(d), batch_size=16, drop_last=True),
+    "ConcatDataset": mixed,
+    "Subset of one": lambda d: Subset(mixed(d[::-1]), range(49, -1, -1)),
+    "DataLoader of one": lambda d: DataLoader(mixed(d), batch_size=16),
+    "list of mixed items": lambda d: [*standardised(d[:20], 0.5, 0.5), *list(mixed(d))[20:]],
     "stream": Stream,
     "stream in batches": lambda d: DataLoader(Stream(d), batch_size=16),
 }
@@ -85,6 +112,19 @@ def test_an_image_folder_keeps_its_folders_labels(tmp_path, mnist, recognizer):
         result = evaluate(recognizer, held)
         assert (result.labels, result.errors) == ([2, 7], 0)
     assert errors_by_k(recognizer, tmp_path) == [0] * 20
+
+
+def test_joined_image_folders_each_keep_their_labels(tmp_path, mnist):
+    for part, (image, label) in zip("aabb", mnist[1][:4], strict=True):
+        (tmp_path / f"{part}/{label}").mkdir(parents=True)
+        paint(ink_of(image)).save(tmp_path / f"{part}/{label}/a.png")
+    joined = datasets.ImageFolder(tmp_path / "a") + datasets.ImageFolder(tmp_path / "b")
+    assert as_labelled(joined, "test").labels.tolist() == [2, 7, 0, 1]
+
+
+def test_a_part_on_no_known_scale_is_refused(few):
+    with pytest.raises(InputError, match="values up to 4"):
+        as_labelled(few[:25] + standardised(few[25:], 0, 0.25), "train")
 
 
 def test_a_folder_is_scored_as_read_would_read_it(tmp_path, recognizer):

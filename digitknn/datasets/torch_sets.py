@@ -1,18 +1,22 @@
 """Any torch Dataset or DataLoader of labelled images -> `Digits`."""
 
+import bisect
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import DataLoader, IterableDataset, default_collate
+from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset, default_collate
 
 from digitknn._utils.constants import PIXELS, SIDE
 from digitknn._utils.tensors import as_tensor
-from digitknn.datasets.digits import Digits
+from digitknn.datasets.digits import Digits, as_images
 from digitknn.errors import InputError
+
+MIN_PAPER_SHARE = 0.25  # of the pixels; Fashion-MNIST, the fullest set, has about half
 
 
 def is_item(item: object) -> bool:
@@ -28,22 +32,34 @@ def from_dataset(dataset: Any) -> Digits:
         # QMNIST keeps the writer and more beside each label.
         return Digits(dataset.data, dataset.targets.view(len(dataset), -1)[:, 0])
     images, labels = [], []
-    for image, label in _items(dataset):
+    # Each part of a ConcatDataset has its own transform and its own classes.
+    parts, rows_of_part = {}, defaultdict(list)
+    for row, (part, item) in enumerate(_items(dataset)):
+        image, label = _image_and_label(item)
         try:
             images.append(_as_square(image))
         except InputError as error:
-            raise InputError(f"item {len(images)} of the set: {error}") from error
+            raise InputError(f"item {row} of the set: {error}") from error
         labels.append(label.tolist() if hasattr(label, "tolist") else label)
+        parts[id(part)] = part
+        rows_of_part[id(part)].append(row)
     if not images:
         raise InputError("the set holds no images")
-    digits = Digits(_unstandardised(torch.stack(images)), labels)
-    # ImageFolder numbers the folders that it finds, whatever digits they are named for.
+    whole = Digits(torch.zeros(len(images), SIDE, SIDE, dtype=torch.uint8), labels)
+    for key, rows in rows_of_part.items():
+        whole.images[rows] = as_images(_unstandardised(torch.stack([images[n] for n in rows])))
+        whole.labels[rows] = _as_named(whole.labels[rows], parts[key])
+    return Digits(whole.images, whole.labels)
+
+
+def _as_named(labels: Tensor, dataset: Any) -> Tensor:
+    """ImageFolder numbers the folders that it finds, whatever digits they are named for."""
     while hasattr(dataset, "dataset"):
         dataset = dataset.dataset
     names = list(map(str, getattr(dataset, "classes", ())))
     if names and all(map(str.isdecimal, names)) and not getattr(dataset, "target_transform", None):
-        return Digits(digits.images, [int(names[n]) for n in digits.labels.tolist()])
-    return digits
+        return torch.tensor(list(map(int, names)))[labels]
+    return labels
 
 
 def _is_plain_mnist(dataset: Any) -> bool:
@@ -52,20 +68,30 @@ def _is_plain_mnist(dataset: Any) -> bool:
 
 
 def _items(dataset: Any) -> Iterator[tuple[Any, Any]]:
+    """Each item, after the part of the set that it comes from, as far as that can be known."""
     is_loader = isinstance(dataset, DataLoader)
-    items: Iterable[Any]
     if is_loader and _only_batches(dataset):
         # Collating would fail on PIL images, and the last batch might be dropped.
-        items = (dataset.dataset[n] for n in dataset.sampler)
-    elif is_loader and dataset.batch_sampler is not None:
-        items = (item for batch in dataset for item in zip(*_parts(batch), strict=True))
-    elif is_loader or isinstance(dataset, IterableDataset):
-        items = dataset
-    elif hasattr(dataset, "__len__"):
-        items = (dataset[n] for n in range(len(dataset)))
-    else:
-        raise InputError(f"the {type(dataset).__name__} has no length")
-    return map(_parts, items)
+        return ((_part_with(dataset.dataset, n), dataset.dataset[n]) for n in dataset.sampler)
+    if is_loader and dataset.batch_sampler is not None:
+        batches = map(_image_and_label, dataset)
+        return ((dataset, item) for batch in batches for item in zip(*batch, strict=True))
+    if is_loader or isinstance(dataset, IterableDataset):
+        return ((dataset, item) for item in dataset)
+    if hasattr(dataset, "__len__"):
+        return ((_part_with(dataset, n), dataset[n]) for n in range(len(dataset)))
+    raise InputError(f"the {type(dataset).__name__} has no length")
+
+
+def _part_with(dataset: Any, n: int) -> Any:
+    """The innermost set that holds item `n`."""
+    if isinstance(dataset, Subset):
+        return _part_with(dataset.dataset, dataset.indices[n])
+    if isinstance(dataset, ConcatDataset):
+        starts = [0, *dataset.cumulative_sizes]
+        number = bisect.bisect_right(starts, n % len(dataset)) - 1
+        return _part_with(dataset.datasets[number], n % len(dataset) - starts[number])
+    return dataset
 
 
 def _only_batches(loader: DataLoader) -> bool:
@@ -73,7 +99,7 @@ def _only_batches(loader: DataLoader) -> bool:
     return is_plain and not isinstance(loader.dataset, IterableDataset)
 
 
-def _parts(item: object) -> tuple[Any, Any]:
+def _image_and_label(item: object) -> tuple[Any, Any]:
     if isinstance(item, Mapping) and {"image", "label"} <= item.keys():
         return item["image"], item["label"]
     if isinstance(item, tuple | list) and len(item) >= 2:
@@ -94,8 +120,20 @@ def _as_square(image: Any) -> Tensor:
 
 
 def _unstandardised(images: Tensor) -> Tensor:
-    """Undoes `Normalize`, whatever its mean was: the lowest value is the paper."""
-    lowest = images.min()
-    if lowest < 0 and (images == lowest).count_nonzero() > images.numel() / 4:
-        return (images - lowest) / (images.max() - lowest)
-    return images
+    """Undoes `Normalize`, whatever its mean was: the lowest value is the paper.
+
+    A stream may mix sets, so images are scaled together only if their paper is the same.
+    """
+    if images.min() >= 0:
+        return images
+    pixels = images.flatten(1).float()
+    lowest, highest = pixels.aminmax(dim=1)
+    paper_shares = (pixels == lowest[:, None]).count_nonzero(dim=1) / PIXELS
+    if paper_shares.mean() <= MIN_PAPER_SHARE:
+        return images
+    papers = lowest.where(paper_shares > MIN_PAPER_SHARE, lowest.min())
+    _, group = papers.unique(return_inverse=True)
+    peaks = papers.scatter_reduce(0, group, highest, "amax", include_self=False)[group]
+    is_standardised = papers < 0
+    spans = (peaks - papers).where(is_standardised & (peaks > papers), 1)
+    return (pixels - papers.where(is_standardised, 0)[:, None]) / spans[:, None]
