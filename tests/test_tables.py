@@ -219,6 +219,47 @@ def test_an_archive_of_two_sets(tmp_path, frame, few, write):
         read_table(tmp_path / "a")
 
 
+@pytest.mark.parametrize(
+    ("images", "labels"),
+    [("x_{}", "y_{}"), ("{}X", "{}Y"), ("{}/images", "{}/labels"), ("images/{}", "labels/{}")],
+)
+def test_splits_of_one_size_keep_their_own_labels(tmp_path, few, images, labels):
+    rows = {"val": slice(4), "test": slice(4, 8), "train": slice(8, 12)}
+    arrays = {images.format(split): few[0][rows[split]] for split in rows}
+    arrays |= {labels.format(split): few[1][rows[split]] for split in rows}
+    np.savez(tmp_path / "a.npz", **arrays)
+    for split in ("train", "test"):
+        expected = few[0][rows[split]], few[1][rows[split]]
+        assert_same(load_labelled(tmp_path / "a.npz", split), expected)
+    del arrays[labels.format("test")], arrays[labels.format("val")]
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(InputError, match="no labels"):
+        load_labelled(tmp_path / "a.npz", "test")
+
+
+@pytest.mark.parametrize("name", ["ids", "index", "digit_ids", "writers", "key", "year", "arr_1"])
+def test_other_arrays_are_not_taken_for_labels(tmp_path, few, name):
+    others = {"images": few[0], name: np.arange(12)}
+    np.savez(tmp_path / "a.npz", **others)
+    with pytest.raises(InputError, match=f"no labels, only {name}.npy"):
+        load_labelled(tmp_path / "a.npz", "test")
+    assert torch.equal(read_table(tmp_path / "a.npz").images, few[0])
+    for labels in ("labels", "y", "class_ids", "digits"):
+        np.savez(tmp_path / "a.npz", **others, **{labels: few[1]})
+        assert_same(load_labelled(tmp_path / "a.npz", "test"), few)
+
+
+@pytest.mark.parametrize("column", ["label", "pixel400"])
+def test_a_bad_value_is_named_by_its_place_in_the_file(tmp_path, frame, monkeypatch, column):
+    monkeypatch.setattr("digitknn.datasets.spreadsheet.LINES_PER_BLOCK", 4)
+    table = frame.astype(str)
+    table.loc[9, column] = "1O"
+    (tmp_path / "a.csv").write_text("Mine\n\n" + table.to_csv(sep=";"))
+    place = f"line 13, column {list(frame).index(column) + 2}"
+    with pytest.raises(InputError, match=f"{place}: '1O' is not a number"):
+        read_table(tmp_path / "a.csv", "test")
+
+
 def test_an_archive_of_one_set_whatever_its_name(tmp_path, frame, few):
     (tmp_path / "a.zip").write_bytes(zipped({"test": frame.to_csv(), "README.txt": "Mine"}))
     np.savez(tmp_path / "a.npz", few[0], np.eye(10)[few[1]])

@@ -6,9 +6,11 @@ import zipfile
 from pathlib import PurePosixPath
 from typing import Literal
 
+import numpy as np
+
 from digitknn._utils.constants import PIXELS
 from digitknn._utils.formats import PICTURE_SUFFIXES, has_suffix
-from digitknn.datasets.arrays import is_array, shape_of
+from digitknn.datasets.arrays import is_array, read_array, shape_of
 from digitknn.datasets.folders import is_hidden
 from digitknn.datasets.parquet import PARQUET_MAGIC
 from digitknn.datasets.spreadsheet import Spreadsheet
@@ -20,7 +22,13 @@ Split = Literal["train", "test"]
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 MAX_MEMBERS = 100
 SPLIT_NAMES = {"train": "train", "test": "(?<![a-z]{2})test|t10k", "valid": "(?<![a-z]{2})val"}
-LABEL_NAME = re.compile("label|target|class|(?<![a-z])y|y(?![a-z])")
+LABEL_NAME = re.compile(r"label|target|class|(\b|[_\d]|train|test|val)ys?(\b|[_\d]|tr|te|val)")
+OTHER_LABEL_NAME = re.compile(r"digit|categor|answer|truth|lbl")
+LABEL_FOLDER = re.compile(r"(label|target)s?/")
+ID_NAME = re.compile(r"(\b|_)(ids?|ind(ex|ices))(\b|_)")
+NO_NAME = re.compile(r"arr_\d+")  # as np.savez stores an array that is given without one
+N_DIGITS = 10
+PROSE_LINES = 5  # in a file's first kilobyte; one row of pixels is longer than all of that
 # Other formats that are zip archives, by a member that they have.
 DISGUISED = {
     "workbook.xml": "an Excel workbook: save the table as CSV",
@@ -70,15 +78,38 @@ def find_images(members: list[zipfile.Path], split: Split | None) -> zipfile.Pat
 
 
 def find_labels(members: list[zipfile.Path], images: zipfile.Path) -> zipfile.Path | None:
-    """The array with an entry for each of an array of images."""
+    """The array with an entry for each of an array of images, and a name that says so."""
     count, split = shape_of(images)[0], _split_of(images)
-    found = [each for each in members if each.at != images.at and _length_as_labels(each) == count]
-    found = [each for each in found if not split or _split_of(each) in (split, None)]
-    if len(found) > 1:
-        found = [each for each in found if LABEL_NAME.search(each.stem.lower())] or found
-    if len(found) > 1:
-        raise InputError(f"the labels may be any of {_listed(found)}: name just one 'labels'")
-    return found[0] if found else None
+    fitting = [
+        each for each in members if each.at != images.at and _length_as_labels(each) == count
+    ]
+    fitting = [each for each in fitting if not split or _split_of(each) in (split, None)]
+    # Ids, writers and weights have an entry for each image too.
+    for is_labels in (_is_named_labels, _may_be_labels):
+        found = list(filter(is_labels, fitting))
+        if len(found) > 1:
+            raise InputError(f"the labels may be any of {_listed(found)}: name just one 'labels'")
+        if found:
+            return found[0]
+    if fitting:
+        raise InputError(
+            f"there are no labels, only {_listed(fitting)}: the array of labels is named 'labels'"
+        )
+    return None
+
+
+def _is_named_labels(member: zipfile.Path) -> bool:
+    return bool(LABEL_NAME.search(member.stem.lower()))
+
+
+def _may_be_labels(member: zipfile.Path) -> bool:
+    """By a looser name or its folder's; or, without a name, by values that repeat."""
+    name = member.stem.lower()
+    if NO_NAME.fullmatch(name):
+        values = read_array(member)
+        return len(values) <= N_DIGITS or len(np.unique(values)) < len(values)
+    is_named = OTHER_LABEL_NAME.search(name) or LABEL_FOLDER.search(member.at.lower())
+    return bool(is_named) and not ID_NAME.search(name)
 
 
 def _checked(member: zipfile.Path) -> zipfile.Path:
@@ -92,8 +123,8 @@ def _checked(member: zipfile.Path) -> zipfile.Path:
 
 
 def _is_like_images(member: zipfile.Path) -> bool:
-    is_labels = LABEL_NAME.search(member.stem.lower()) or _length_as_labels(member)
-    return not is_labels and read_start(member).count(b"\n") < 5
+    is_labels = _is_named_labels(member) or _length_as_labels(member)
+    return not is_labels and read_start(member).count(b"\n") < PROSE_LINES
 
 
 def _length_as_labels(member: zipfile.Path) -> int | None:

@@ -1,5 +1,6 @@
 """CSV and TSV files of prepared digits, as Kaggle, pandas and spreadsheets save them."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -22,6 +23,7 @@ MAX_NOTE_CELLS = 9
 MAX_LINE_LENGTH = 1_000_000
 MAX_BLANK_LINES = 2_000_000  # more than a spreadsheet has rows
 LINES_PER_BLOCK = 2000
+MAX_QUOTED = 40  # characters of a bad value that a message shows
 
 
 class Line(NamedTuple):
@@ -160,14 +162,19 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _parse(lines: list[Line], columns: list[int]) -> np.ndarray:
+    if (values := _as_numbers(lines, columns)) is not None:
+        return values
+    # NumPy tells the place of a bad value only in prose, so look for it.
+    line = next(line for line in lines if _as_numbers([line], columns) is None)
+    column = next(column for column in sorted(columns) if _as_numbers([line], [column]) is None)
+    cell = line.text.split("\t")[column].strip()
+    problem = f"{cell[:MAX_QUOTED]!r} is not a number" if cell else "a value is missing"
+    raise InputError(f"line {line.number}, column {column + 1}: {problem}")
+
+
+def _as_numbers(lines: list[Line], columns: list[int]) -> np.ndarray | None:
     rows = [line.text for line in lines]
     for dtype in (np.uint8, np.float32):  # whole bytes are quicker to parse, and smaller
-        try:
+        with contextlib.suppress(ValueError):
             return np.loadtxt(rows, dtype, delimiter="\t", usecols=columns, ndmin=2, comments=None)
-        except ValueError as error:
-            failure = str(error)
-    place = re.search(r"string (.*) to \w+ at row (\d+), column (\d+)", failure)
-    if place is None:
-        raise InputError(failure)
-    problem = "a value is missing" if not place[1].strip("' ") else f"{place[1]} is not a number"
-    raise InputError(f"line {lines[int(place[2])].number}, column {place[3]}: {problem}")
+    return None
