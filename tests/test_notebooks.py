@@ -1,5 +1,6 @@
 """The notebooks run, install the project, and time a second device."""
 
+import importlib.metadata
 import json
 import subprocess
 from pathlib import Path
@@ -15,6 +16,9 @@ from digitknn import Index
 
 NOTEBOOKS = sorted(Path(__file__).parents[1].glob("notebooks/*.ipynb"))
 SMALL = "\nQUERIES, REFERENCES = [1, 30], [600]"
+HOST = {"numpy": "2.0.2", "pillow": "9.4.0", "opencv-python": "4.12.0", "pandas": "2.2.2"}
+PINS = "".join(f"{name}=={version}\n" for name, version in HOST.items())
+NEEDS = ["numpy>=2", "pillow>=10", "opencv-python-headless", "pypdfium2>=5", "ruff; extra == 'dev'"]
 
 
 def code_of(path):
@@ -37,20 +41,33 @@ def test_notebook(path, monkeypatch):
 
 @pytest.fixture
 def install(monkeypatch, tmp_path):
-    """Runs the first cell in a folder, as if nothing were installed. Returns what pip was given."""
+    """Runs the first cell in a folder, on a host with only HOST. Returns what pip installs."""
     (cell,) = {code_of(path)[0] for path in NOTEBOOKS}
+
+    def version(name):
+        if name not in HOST:
+            raise importlib.metadata.PackageNotFoundError(name)
+        return HOST[name]
 
     def install(folder, *files, status=0):
         for name in (f"{folder}/notebook.ipynb", *files):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).touch()
-        pip = Mock(return_value=Mock(returncode=status, stderr="no route"))
+        installs = []
+
+        def pip(command, **options):
+            if command[3] == "install":
+                installs.append([Path(a).read_text() if ".txt" in a else a for a in command[4:]])
+            return Mock(returncode=status, stdout=PINS, stderr="no route")
+
         with monkeypatch.context() as patch:
             patch.chdir(tmp_path / folder)
-            patch.setattr("importlib.util.find_spec", lambda name: Mock(origin=None))
+            patch.setattr("importlib.util.find_spec", lambda name: Mock(origin=name == "cv2"))
+            patch.setattr("importlib.metadata.requires", lambda name: NEEDS)
+            patch.setattr("importlib.metadata.version", version)
             patch.setattr(subprocess, "run", pip)
             exec(cell, {})
-        return str(Path(pip.call_args.args[0][5]).relative_to(tmp_path))
+        return installs
 
     return install
 
@@ -64,8 +81,15 @@ def install(monkeypatch, tmp_path):
         ("content", "content/digitknn-main.zip", "content/digitknn-main.zip"),
     ],
 )
-def test_the_first_cell_finds_a_copy(install, folder, file, source):
-    assert install(folder, file) == source
+def test_the_first_cell_finds_a_copy(install, tmp_path, folder, file, source):
+    assert install(folder, file)[0] == ["--no-deps", str(tmp_path / source)]
+
+
+def test_the_first_cell_keeps_the_versions_that_are_installed(install, capsys):
+    _, packages = install("content", "content/digitknn.zip")
+    assert packages == ["--constraint", PINS, "pypdfium2>=5", "anywidget", "ipywidgets"]
+    printed = capsys.readouterr().out
+    assert "Keeping pillow 9.4.0" in printed and "numpy" not in printed
 
 
 def test_the_first_cell_says_what_to_do(install):
@@ -96,10 +120,12 @@ def test_the_timing_notebook_with_a_card_and_a_failure(monkeypatch, capsys):
     monkeypatch.setattr("digitknn.benchmark.run.Index", lambda rows, device: Index(rows))
     monkeypatch.setattr("digitknn.benchmark.run.subprocess", Mock(run=worker))
     monkeypatch.setattr(pyplot, "show", pyplot.close)
+    monkeypatch.setattr("IPython.display.display", display := Mock())
     _, setup, *cells = code_of(NOTEBOOKS[2])
     exec("\n".join([setup + SMALL, *cells]), {})
+    table = display.call_args.args[0]._repr_markdown_()
     printed = capsys.readouterr().out
-    assert "cuda: a cuda model" in printed and "torch: " in printed
-    assert "| digitknn on cuda:0 | 10 ms (int8) | 10 ms (int8) |" in printed
-    assert "| GPU against CPU, with each one's best | 50.0× | 50.0× |" in printed
-    assert printed.count("on cuda:0 failed: out of memory") == 2
+    assert "cuda: a cuda model" in table and "torch: " in table and "|" not in printed
+    assert "| digitknn on cuda:0 | 10 ms (int8) | 10 ms (int8) |" in table
+    assert "| GPU against CPU, with each one's best | 50.0× | 50.0× |" in table
+    assert (table + printed).count("on cuda:0 failed: out of memory") == 2
