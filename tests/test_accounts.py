@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from decimal import Decimal
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hands import drawing_of
+from standins import like
 
 from digitknn import Recognizer
 from digitknn.evaluation import evaluate
@@ -76,7 +76,7 @@ def test_the_figure_shows_every_digit_and_voter(recognizer, mnist):
 def test_a_near_tie_shows_enough_decimals(recognizer, mnist):
     (digit,) = next(recognizer.read_prepared(mnist[1].images[:1])).digits
     votes = zip(digit.neighbors, [3] + [7] * 19, [1, 0.5002, 0.5002] + [0] * 17, strict=True)
-    close = SimpleNamespace(**{name: getattr(digit, name) for name in dir(digit) if name[0] != "_"})
+    close = like(digit)
     close.neighbors = [voter._replace(label=label, weight=weight) for voter, label, weight in votes]
     close.account = account_of(close)
     html = vote_html(close)

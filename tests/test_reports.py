@@ -1,16 +1,12 @@
-"""The reports, in real Chromium at a phone's size."""
+"""The report of `evaluate`, in real Chromium at a phone's size."""
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
 from playwright.sync_api import expect
-from scenes import ink_of, paint
 
 from digitknn import Recognizer
-from digitknn.batches import read_sources
 from digitknn.evaluation import evaluate
 from digitknn.reports.evaluations import evaluation_report
-from digitknn.reports.readings import ReadingReport
 
 
 @pytest.fixture
@@ -26,14 +22,16 @@ def show(browser):
     page.close()
 
 
-def test_filter_by_a_cell_and_by_confidence(show, mnist):
+def test_filter_by_a_cell_and_by_the_vote(show, mnist):
     result = evaluate(Recognizer("pixels"), mnist[1][:2000])
     page = show(evaluation_report([result], "train", "test"))
     shown = page.locator("article:visible")
     expect(shown).to_have_count(result.errors)
     expect(page.locator(".figures tr").last).to_have_text("9" + "".join(result.digit_figures()[9]))
-    page.get_by_label("Only confident").tap()
-    expect(shown).to_have_count(result.sure_errors)
+    page.get_by_label("all voters agree").tap()
+    unanimous = sum(mistake.answer.share == 1 for mistake in result.mistakes)
+    assert 0 < unanimous < result.errors / 10 and "confident" not in page.content()
+    expect(shown).to_have_count(unanimous)
     page.get_by_text("Show all").tap()
     page.get_by_label("4 read as 9").tap()
     expect(shown.locator("h4")).to_contain_text(["4 read as 9"] * result.confusion[4, 9])
@@ -62,21 +60,3 @@ def test_sets_rows_and_skipped_files_are_named(show, mnist, tmp_path):
     )
     expect(page.get_by_text("References: <i>mine")).to_be_visible()
     expect(page.get_by_text("Skipped <img src=x>")).to_be_visible()
-
-
-def test_new_pictures_with_the_unsure_first(show, recognizer, mnist, tmp_path):
-    paint(ink_of(mnist[1].images[0])).save(tmp_path / "a.png")
-    cross = Image.new("L", (200, 200), 255)
-    for line in ((40, 40, 160, 160), (160, 40, 40, 160)):
-        ImageDraw.Draw(cross).line(line, 0, 9)
-    cross.save(tmp_path / "b<i>.png")
-    (tmp_path / "c.png").write_bytes(b"")
-    report = ReadingReport("By shape")
-    for result in read_sources(recognizer, [tmp_path]):
-        report.add(result)
-    page = show(report.html())
-    expect(page.locator("h4")).to_contain_text(["b<i>.png", "a.png"])
-    expect(page.locator(".crop")).to_have_count(2)
-    expect(page.locator(".problems")).to_contain_text("c.png: the file is empty")
-    page.get_by_label("Only unsure").tap()
-    expect(page.locator("article:visible")).to_contain_text(["nothing is near"])

@@ -1,4 +1,5 @@
-// Filters each section's articles: by a cell of its confusion matrix, and by how sure they are.
+// Filters each section's articles: by a cell of its confusion matrix, and by its checkbox.
+// A checkbox named X keeps the articles that have a data-X attribute.
 
 for (const section of document.querySelectorAll("section")) {
   const articles = [...section.querySelectorAll("article")];
@@ -8,7 +9,7 @@ for (const section of document.querySelectorAll("section")) {
 
   const filter = () => {
     for (const article of articles) {
-      const isOtherKind = "sure" in article.dataset !== (checkbox.name === "sure");
+      const isOtherKind = !(checkbox.name in article.dataset);
       article.hidden = (checkbox.checked && isOtherKind) || (cell !== null && article.dataset.cell !== cell);
     }
     for (const button of buttons) button.ariaPressed = String(button.dataset.cell === cell);
