@@ -8,8 +8,8 @@ import sys
 
 
 class Server:
-    def __init__(self, folder):
-        command = [sys.executable, "-m", "digitknn", "draw", "--no-browser", "--port", "0"]
+    def __init__(self, folder, program=("-m", "digitknn")):
+        command = [sys.executable, *program, "draw", "--no-browser", "--port", "0"]
         self.process = subprocess.Popen(
             [*command, "--examples", folder], stderr=subprocess.PIPE, text=True
         )
@@ -27,14 +27,18 @@ class Server:
         self.process.kill()
         assert "Traceback" not in self.process.communicate()[1]
 
-    def ask(self, method, path, body=None, headers=None):
-        """The status, and the reply's JSON or text."""
+    def send(self, method, path, body=None, headers=None):
+        """The response, and its text."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
             connection.request(method, path, body, headers or {})
             response = connection.getresponse()
-            text = response.read().decode()
+            return response, response.read().decode()
         finally:
             connection.close()
+
+    def ask(self, method, path, body=None, headers=None):
+        """The status, and the reply's JSON or text."""
+        response, text = self.send(method, path, body, headers)
         is_json = response.headers["content-type"] == "application/json"
         return response.status, json.loads(text) if is_json else text

@@ -76,6 +76,8 @@ def test_several_digits_undo_and_clear(page):
     expect(page.locator(".voters li b").first).to_have_text("1")
     page.get_by_label("Digit 1: 7").press("Enter")
     expect(page.locator(".voters li b").first).to_have_text("7")
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_label("Digit 2: 1")).to_be_focused()
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#answer")).to_have_text("7")
     page.get_by_role("button", name="Clear").click()
@@ -227,8 +229,73 @@ def test_a_file_of_several_pages(page, mnist):
     first, second = (paint(ink_of(image)) for image in mnist[1].images[:2])
     open_picture(page, first, "TIFF", save_all=True, append_images=[second])
     expect(page.locator("#answer")).to_have_text("7")
+    for typed, answer, corrected in (("2", "2", "2"), ("0", "7", "1"), ("99", "2", "2")):
+        page.locator("#page").fill(typed)
+        expect(page.locator("#answer")).to_have_text(answer)
+        page.locator("#page").blur()
+        expect(page.locator("#page")).to_have_value(corrected)
+
+
+def test_a_damaged_page_is_no_dead_end(page, mnist):
+    first, second = (paint(ink_of(image)).convert("L") for image in mnist[1].images[:2])
+    first.save(
+        file := io.BytesIO(), "TIFF", save_all=True, append_images=[second], compression="tiff_lzw"
+    )
+    damaged = file.getvalue()[:8] + bytes([255] * 100) + file.getvalue()[108:]
+    page.set_input_files("#file", {"name": "a", "mimeType": "image/tiff", "buffer": damaged})
+    expect(page.locator("#verdict")).to_contain_text("damaged")
     page.locator("#page").fill("2")
     expect(page.locator("#answer")).to_have_text("2")
+
+
+def test_a_dot_can_be_drawn_under_the_bar_of_a_seven(page):
+    draw(page, SEVEN)
+    draw(page, ONE)
+    expect(page.locator(".digit-box")).to_have_count(2)
+    pad = page.locator("#pad")
+    before, side = pad.evaluate("pad => pad.toDataURL()"), pad.bounding_box()["width"]
+    pad.tap(position={"x": 0.5 * side, "y": 0.25 * side})  # on the bar
+    assert pad.evaluate("pad => pad.toDataURL()") == before
+    pad.tap(position={"x": 0.66 * side, "y": 0.77 * side})
+    assert pad.evaluate("pad => pad.toDataURL()") != before
+
+
+def test_a_swipe_over_a_photo_scrolls(page, mnist):
+    page.set_viewport_size(PHONE)
+    open_picture(page, paint(ink_of(mnist[1].images[1])))
+    expect(page.locator(".voters li")).to_have_count(20)
+    browser = page.context.new_cdp_session(page)
+    for across, down in ((20, 0), (0, -20)):
+        path = [[{"x": 100 + n * across, "y": 300 + n * down}] for n in range(8)]
+        steps = ["touchStart", *["touchMove"] * 7, "touchEnd"]
+        for step, points in zip(steps, [*path, []], strict=True):
+            browser.send("Input.dispatchTouchEvent", {"type": step, "touchPoints": points})
+    expect(page.locator("html")).not_to_have_js_property("scrollTop", 0)
+    expect(page.get_by_alt_text("Your picture")).to_be_visible()
+    expect(page.locator("#answer")).to_have_text("2")
+
+
+def test_what_was_said_of_one_drawing_does_not_pass_to_the_next(page, mnist):
+    single, status = page.get_by_label("This is one digit"), page.locator("#teach-status")
+    single.check()
+    draw(page, SEVEN)
+    page.get_by_label("This is a 7").click()
+    expect(status).to_have_text("Stored as a 7.")
+    draw(page, ONE)
+    expect(status).to_be_empty()
+    expect(single).to_be_checked()
+    for _ in range(2):
+        open_picture(page, written(mnist, "7 1"))
+        expect(single).not_to_be_checked()
+        expect(page.locator("#answer button")).to_have_count(2)
+        single.check()
+
+
+@pytest.mark.parametrize(("key", "code"), [("z", "KeyY"), ("Z", "KeyZ"), ("я", "KeyZ")])
+def test_undo_by_key_with_caps_lock_and_other_keyboards(page, key, code):
+    draw(page, SEVEN)
+    page.dispatch_event("body", "keydown", {"key": key, "code": code, "ctrlKey": True})
+    expect(page.locator("#answer")).to_be_empty()
 
 
 def test_a_photo_with_no_digit_is_shown(page):
@@ -289,14 +356,17 @@ def test_remove_bring_back_and_relabel(page, server, browser, mnist):
 def test_on_a_phone_what_belongs_together_is_in_view(page):
     page.set_viewport_size(PHONE)
     draw(page, SEVEN)
-    assert all(is_in_view(page, part) for part in ("#paper", "#answer", "#settings", ".tally"))
+    parts = "#paper", "#answer", "#teach", "#settings", ".tally"
+    assert all(is_in_view(page, part) for part in parts)
+    button = page.get_by_label("This is a 7").bounding_box()
+    assert min(button["width"], button["height"]) >= 44
     page.route("**/api/examples?*", lambda route: route.fulfill(status=500, json={"error": "full"}))
     page.get_by_label("This is a 7").tap()
     expect(page.locator("#teach-status")).to_have_text("Not saved: full")
     assert is_in_view(page, "#teach-status")
     page.set_viewport_size({"width": 844, "height": 340})
     page.evaluate("scrollTo(0, 0)")
-    assert all(is_in_view(page, part) for part in ("#paper", "#clear", "#answer"))
+    assert all(is_in_view(page, part) for part in ("#paper", "#clear", "#answer", "#teach"))
 
 
 def test_the_notebooks_canvas(page, recognizer):

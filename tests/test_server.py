@@ -1,24 +1,35 @@
 import base64
 import contextlib
 import http.client
+import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from hands import drawing_of
+from PIL import Image
 from serving import Server
 
 from digitknn import InputError
 from digitknn.datasets.taught import Examples
+from digitknn.reports.votes import vote_html
 from digitknn.web.server import MAX_UPLOAD_BYTES, listen
 
 SEVEN = drawing_of(["0 0, 4 0, 8 0", "8 0, 5.5 5, 3 10"], np.random.default_rng(0))
+# As on a Windows whose registry gives the wrong types.
+WITH_WRONG_TYPES = """
+import mimetypes
+from digitknn.cli import main
+for suffix in (".html", ".css", ".js"):
+    mimetypes.add_type("text/plain", suffix)
+main()
+"""
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("examples")) as server:
+    with Server(tmp_path_factory.mktemp("examples"), ("-c", WITH_WRONG_TYPES)) as server:
         yield server
 
 
@@ -32,7 +43,26 @@ def test_answers_as_the_library_does(server, recognizer):
     (expected,), (digit,) = recognizer.read(SEVEN, k=9).digits, reply["digits"]
     assert reply["text"] == "7"
     assert base64.b64decode(digit["image"]) == expected.image.tobytes()
-    assert [n["index"] for n in digit["neighbors"]] == [n.index for n in expected.neighbors]
+    assert digit["html"] == vote_html(expected)
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"), [("", "html"), ("app.js", "javascript"), ("shared/vote.css", "css")]
+)
+def test_media_types_do_not_come_from_the_system(server, path, kind):
+    assert server.send("GET", f"/{path}")[0].headers.get_content_type() == f"text/{kind}"
+
+
+def test_other_votes_come_on_demand(server, recognizer, mnist):
+    row = Image.fromarray(np.hstack(list(mnist[1].images[:3].numpy()))).resize((252, 84))
+    row.save(file := io.BytesIO(), "png")
+    picture = file.getvalue()
+    first, second, third = map(vote_html, recognizer.read(picture).digits)
+    _, reply = server.ask("POST", "/api/read?digit=1", picture)
+    assert [digit["html"] for digit in reply["digits"]] == [None, second, None]
+    assert server.ask("POST", "/api/vote?digit=2", picture)[1]["html"] == third
+    server.ask("POST", "/api/read", SEVEN)  # as another tab would
+    assert server.ask("POST", "/api/vote?digit=0", picture)[1]["html"] == first
 
 
 @pytest.mark.parametrize(
@@ -46,6 +76,7 @@ def test_answers_as_the_library_does(server, recognizer):
         ("POST", "/api/examples?label=1", iter([bytes(900)]), {}, 413),
         ("POST", "/api/read", b"no picture", {}, 400),
         ("POST", "/api/read?k=0", SEVEN, {}, 400),
+        ("POST", "/api/vote?digit=1", SEVEN, {}, 400),
         ("POST", "/api/read?method=cnn", SEVEN, {}, 400),
         ("POST", "/api/examples?label=../1", b"\1" * 784, {}, 400),
         ("POST", "/api/examples?label=1", bytes(784), {}, 400),

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import json
+import mimetypes
 import os
 import socket
 import threading
@@ -27,7 +28,7 @@ from digitknn._utils.constants import PIXELS, SIDE, MethodName
 from digitknn.errors import InputError, check_choice, reason_for
 from digitknn.preprocessing.pages import MAX_PAGES
 from digitknn.reports.rendering import STATIC
-from digitknn.web.service import MAX_K, Service, Settings
+from digitknn.web.service import MAX_DIGITS, MAX_K, Service, Settings
 
 HOST = "127.0.0.1"
 MAX_UPLOAD_BYTES = 50_000_000
@@ -39,6 +40,8 @@ PAGE_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cache-control", b"no-cache"),
 ]
+# Python asks Windows' registry for these, where another program may have set them to plain text.
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
 class TooLarge(InputError):
@@ -61,6 +64,8 @@ def listen(port: int) -> socket.socket:
 def serve(service: Service, listener: socket.socket, announce: Callable[[str], None]) -> None:
     """Runs until interrupted. `announce` gets the address once the page is ready."""
     port = listener.getsockname()[1]
+    for suffix, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     # One worker keeps teaching and reading in order, and leaves the cores to the search.
     worker = ThreadPoolExecutor(1)
     worker.submit(service.warm_up).result()
@@ -107,17 +112,12 @@ def _routes(service: Service, worker: ThreadPoolExecutor) -> list[Route | Mount]
         return _json(await asyncio.wrap_future(worker.submit(action, *arguments)))
 
     async def read(request: Request) -> Response:
-        method = request.query_params.get("method", "shape")
-        check_choice("method", method, MethodName)
-        settings = Settings(
-            method=cast(MethodName, method),
-            k=_number(request, "k", range(1, MAX_K + 1), "20"),
-            normalize=_number(request, "normalize", range(2), "1") == 1,
-            single=_number(request, "single", range(2), "0") == 1,
-            page=_number(request, "page", range(1, MAX_PAGES + 1), "1"),
-            preview=_number(request, "preview", range(2), "0") == 1,
-        )
-        return await reply(service.read, await _body(request, MAX_UPLOAD_BYTES), settings)
+        settings, digit = _settings(request), _number(request, "digit", range(MAX_DIGITS), "0")
+        return await reply(service.read, await _body(request, MAX_UPLOAD_BYTES), settings, digit)
+
+    async def vote(request: Request) -> Response:
+        settings, digit = _settings(request), _number(request, "digit", range(MAX_DIGITS), "")
+        return await reply(service.vote, await _body(request, MAX_UPLOAD_BYTES), settings, digit)
 
     async def teach(request: Request) -> Response:
         label = _number(request, "label", range(10), "")
@@ -141,6 +141,7 @@ def _routes(service: Service, worker: ThreadPoolExecutor) -> list[Route | Mount]
 
     return [
         Route("/api/read", read, methods=["POST"]),
+        Route("/api/vote", vote, methods=["POST"]),
         Route("/api/examples", listing, methods=["GET"]),
         Route("/api/examples", teach, methods=["POST"]),
         Route("/api/examples/{key}", relabel, methods=["PATCH"]),
@@ -149,6 +150,19 @@ def _routes(service: Service, worker: ThreadPoolExecutor) -> list[Route | Mount]
         Mount("/shared", StaticFiles(directory=STATIC)),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
+
+
+def _settings(request: Request) -> Settings:
+    method = request.query_params.get("method", "shape")
+    check_choice("method", method, MethodName)
+    return Settings(
+        method=cast(MethodName, method),
+        k=_number(request, "k", range(1, MAX_K + 1), "20"),
+        normalize=_number(request, "normalize", range(2), "1") == 1,
+        single=_number(request, "single", range(2), "0") == 1,
+        page=_number(request, "page", range(1, MAX_PAGES + 1), "1"),
+        preview=_number(request, "preview", range(2), "0") == 1,
+    )
 
 
 def _number(request: Request, name: str, allowed: range, default: str) -> int:

@@ -16,13 +16,14 @@ from digitknn.errors import InputError
 from digitknn.preprocessing import NoDigitFound
 from digitknn.preprocessing.decode import decode
 from digitknn.preprocessing.pages import count_pages
+from digitknn.reading.readings import Reading
 from digitknn.recognition.methods import METHODS
 from digitknn.recognizer import Recognizer
 from digitknn.reports.images import data_url
 from digitknn.reports.votes import vote_html
 
 MAX_K = 100
-MAX_DIGITS = 200
+MAX_DIGITS = 5000  # each is a button and a box, and a browser slows down beyond that
 RESCAN_SECONDS = 1.0  # how soon a picture that was copied into the folder counts
 
 
@@ -44,6 +45,7 @@ class Service:
             remove_partial_files(subfolder)
         self.examples = Examples(folder.absolute())
         self._scanned = time.monotonic()
+        self._latest: dict[tuple[bytes, Settings], Reading] = {}  # one reading at most
         self._use_examples()
 
     def warm_up(self) -> None:
@@ -54,32 +56,36 @@ class Service:
             for picture in pictures:
                 recognizer.read(picture)
 
-    def read(self, picture: bytes, settings: Settings) -> dict[str, Any]:
+    def read(self, picture: bytes, settings: Settings, digit: int) -> dict[str, Any]:
+        """With the vote on `digit` only, since a sheet has hundreds. `vote` gives the others."""
         if time.monotonic() - self._scanned > RESCAN_SECONDS:
             self._refresh()
         reply: dict[str, Any] = {"method": settings.method, "pages": count_pages(picture)}
+        shown = None
         try:
-            reading = self.recognizers[settings.method].read(
-                picture, settings.single, settings.normalize, settings.k, settings.page
-            )
-            if len(reading.digits) > MAX_DIGITS:
-                raise NoDigitFound(
-                    f"the page shows up to {MAX_DIGITS} digits: use digitknn classify"
-                )
+            reading = self._read(picture, settings)
         except NoDigitFound as error:
-            message = f"{str(error).capitalize()}."
-            reply |= {"text": "", "digits": [], "message": message}
+            reply |= _nothing_read(error)
             shown = decode(picture, settings.page).values
+        except InputError as error:
+            if reply["pages"] == 1:
+                raise
+            reply |= _nothing_read(error)  # the file's other pages can still be chosen
         else:
             assert reading.page is not None
-            reply |= reading.to_json() | {"region": reading.page.region}
-            for described, digit in zip(reply["digits"], reading.digits, strict=True):
-                described["image"] = base64.b64encode(digit.image.tobytes()).decode()
-                described["html"] = vote_html(digit)
+            reply |= _describe(reading, digit) | {"region": reading.page.region}
             shown = reading.page.picture
-        if settings.preview:  # a browser cannot show every format itself, HEIC for one
+        # A browser cannot show every format itself, HEIC for one.
+        if settings.preview and shown is not None:
             reply["preview"] = data_url(shown, "jpeg")
         return reply
+
+    def vote(self, picture: bytes, settings: Settings, digit: int) -> dict[str, Any]:
+        """The picture is read again only if another has been read since, as in a second tab."""
+        digits = (self._latest.get((picture, settings)) or self._read(picture, settings)).digits
+        if digit >= len(digits):
+            raise InputError(f"the picture has no digit {digit + 1}")
+        return {"html": vote_html(digits[digit])}
 
     def teach(self, image: np.ndarray, label: int) -> dict[str, Any]:
         self.examples.add(image, label)
@@ -112,6 +118,19 @@ class Service:
             ],
         }
 
+    def _read(self, picture: bytes, settings: Settings) -> Reading:
+        reading = self.recognizers[settings.method].read(
+            picture,
+            single=settings.single,
+            normalize=settings.normalize,
+            k=settings.k,
+            page=settings.page,
+        )
+        if len(reading.digits) > MAX_DIGITS:
+            raise NoDigitFound(f"the page shows up to {MAX_DIGITS:,} digits: use digitknn classify")
+        self._latest = {(picture, settings): reading}
+        return reading
+
     def _refresh(self) -> None:
         if self.examples.refresh():
             self._use_examples()
@@ -121,3 +140,31 @@ class Service:
         digits = self.examples.digits()
         for recognizer in self.recognizers.values():
             recognizer.use_examples(digits)
+        self._latest = {}
+
+
+def _describe(reading: Reading, picked: int) -> dict[str, Any]:
+    digits = reading.digits
+    picked = picked if picked < len(digits) else 0
+    return {
+        "text": reading.text,
+        "unsure": reading.unsure,
+        "reason": reading.reason,
+        "numbers": [number.to_json() for number in reading.numbers],
+        "unread": reading.unread,
+        "digits": [
+            {
+                "digit": digit.digit,
+                "unsure": digit.unsure,
+                "box": digit.box,
+                "image": base64.b64encode(digit.image.tobytes()).decode(),
+                "html": vote_html(digit) if n == picked else None,
+            }
+            for n, digit in enumerate(digits)
+        ],
+    }
+
+
+def _nothing_read(error: InputError) -> dict[str, Any]:
+    message = str(error)
+    return {"text": "", "digits": [], "message": f"{message[:1].upper()}{message[1:]}."}

@@ -7,7 +7,8 @@ import { nearestBox, showReading } from "./view.js";
 
 const MAX_UPLOAD_BYTES = 50_000_000;
 let reading = null;
-let shownPicture = null;
+let subject = null; // what is on the pad: a picture, "drawing", or null
+let pageCount = 1;
 let picked = 0;
 let busy = false;
 let stale = false;
@@ -16,32 +17,45 @@ const pad = new Pad(byId("pad"), padChanged, pickAt);
 const examples = new Examples(read);
 
 function padChanged() {
-  if (pad.picture !== shownPicture) {
-    [shownPicture, reading, picked] = [pad.picture, null, 0];
+  const now = pad.picture ?? (pad.isEmpty ? null : "drawing");
+  const isNew = now !== subject;
+  examples.forgetTeaching(isNew);
+  if (isNew) {
+    // A tick on an empty pad is meant for what comes next. Any other was for what has gone.
+    if (subject !== null) byId("single").checked = false;
+    [subject, reading, pageCount, picked] = [now, null, 1, 0];
     byId("page").value = 1;
-    pick(0);
+    show();
   }
   read();
 }
 
-// On a picture every tap picks a digit. On a drawing, one beside the digits is a decimal point.
+// On a picture every tap picks a digit. On a drawing, one beside the strokes is a decimal point.
 function pickAt(x, y) {
-  const { number, distance } = nearestBox(x, y);
-  const isPick = number >= 0 && (pad.picture !== null || distance === 0);
+  const number = nearestBox(x, y);
+  const isPick = number >= 0 && (pad.picture !== null || pad.hasInkAt(x, y));
   if (isPick) pick(number);
   return isPick;
 }
 
-function request() {
+// Whatever is typed in its field, it is a page that the file has.
+function chosenPage() {
+  return Math.min(Math.max(Math.round(byId("page").value), 1), pageCount);
+}
+
+// The reply can also ask for the vote on another of its digits, whatever the pad shows by then.
+async function request() {
   const settings = new URLSearchParams({
     k: byId("k").value,
     method: byId("settings").elements.method.value,
     normalize: Number(byId("normalize").checked),
     single: Number(byId("single").checked),
-    page: byId("page").value || 1,
+    page: chosenPage(),
     preview: Number(pad.picture !== null),
   });
-  return call("POST", `read?${settings}`, pad.picture?.bytes ?? toBytes(pad.toDataURL().split(",")[1]));
+  const picture = pad.picture?.bytes ?? toBytes(pad.toDataURL().split(",")[1]);
+  const ask = (path, digit) => call("POST", `${path}?${settings}&digit=${digit}`, picture);
+  return { ...(await ask("read", picked)), askForVote: (digit) => ask("vote", digit) };
 }
 
 // One request at a time, always for the newest picture, so replies cannot pass each other.
@@ -51,17 +65,19 @@ async function read() {
   setBusy(true);
   while (stale) {
     stale = false;
-    const picture = pad.picture;
+    const [asked, picture] = [subject, pad.picture];
     let [reply, problem] = [null, ""];
     try {
       if (!pad.isEmpty) reply = await request();
     } catch (error) {
       problem = picture ? `${picture.name}: ${error.message}` : error.message;
     }
-    if (stale && (picture !== pad.picture || pad.isEmpty)) continue;
+    if (asked !== subject) continue;
     reading = reply;
+    pageCount = reply?.pages ?? pageCount;
+    picked = picked < reply?.digits.length ? picked : 0;
     byId("problem").textContent = problem;
-    pick(picked < reply?.digits.length ? picked : 0);
+    show();
   }
   setBusy(false);
 }
@@ -74,16 +90,32 @@ function setBusy(value) {
 
 function pick(number) {
   picked = number;
+  examples.forgetTeaching();
+  show();
+}
+
+async function show() {
   showReading(reading, picked, pick);
   updateControls();
+  const digit = reading?.digits[picked];
+  let problem = null;
+  try {
+    if (digit) digit.html ??= (await reading.askForVote(picked)).html;
+  } catch (error) {
+    problem = error.message;
+  }
+  if (digit !== reading?.digits[picked]) return;
+  if (problem) byId("problem").textContent = problem;
+  // The server has escaped all text in it: the reports show the same markup.
+  byId("account").innerHTML = digit?.html ?? "";
 }
 
 function updateControls() {
   const normalized = byId("normalize").checked;
   byId("teach").disabled = pad.isEmpty || !(busy || reading?.digits.length) || !normalized;
   byId("plain-hint").hidden = byId("teach-hint").hidden = normalized;
-  byId("pages").hidden = !(pad.picture && (reading?.pages > 1 || byId("page").value > 1));
-  if (reading) byId("page").max = byId("page-count").textContent = reading.pages;
+  byId("pages").hidden = pageCount === 1;
+  byId("page").max = byId("page-count").textContent = pageCount;
 }
 
 // What is on the pad now, which the last reply may not show yet.
@@ -118,9 +150,11 @@ byId("settings").oninput = ({ target }) => {
   // The shape method centres digits by itself, so only pixels can show what centring does.
   if (target.id === "normalize" && !target.checked) byId("settings").elements.method.value = "pixels";
   if (target.value === "shape") byId("normalize").checked = true;
+  if (target.id === "page") examples.forgetTeaching();
   byId("k-value").value = byId("k").value;
   read();
 };
+byId("page").onchange = () => (byId("page").value = chosenPage());
 for (const button of byId("teach").querySelectorAll("button")) {
   button.ariaLabel = `This is a ${button.textContent}`;
   button.onclick = () => examples.teach(button.textContent, digitToTeach());
@@ -133,7 +167,9 @@ addEventListener("drop", (event) => {
 });
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") pad.clear();
-  if (event.key === "z" && (event.ctrlKey || event.metaKey)) pad.undo();
+  // Caps Lock changes the key's letter, and so does a keyboard that has no Latin ones.
+  const isZ = /^[a-z]$/i.test(event.key) ? event.key.toLowerCase() === "z" : event.code === "KeyZ";
+  if (isZ && (event.ctrlKey || event.metaKey) && !event.shiftKey && event.target.id !== "page") pad.undo();
 });
 
 read();

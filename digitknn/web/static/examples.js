@@ -24,19 +24,24 @@ export class Examples {
   // `image` is a promise of the digit's bytes.
   teach(label, image) {
     image.catch(() => {}); // it is reported in its turn
-    this.#change(async () => {
+    this.#change(byId("teach-status"), async () => {
       this.#show(await call("POST", `examples?label=${label}`, await image));
       return `Stored as a ${label}.`;
     });
+  }
+
+  // "Stored" is about one digit. A failure stays longer, so that a next stroke cannot hide it.
+  forgetTeaching(failureToo = false) {
+    const status = byId("teach-status");
+    if (failureToo || status.className !== "doubt") status.textContent = "";
   }
 
   #inTurn(action) {
     return (this.#queue = this.#queue.then(action));
   }
 
-  #change(action, card = null) {
-    const status = byId("teach-status");
-    status.textContent = "Saving…";
+  #change(status, action, card = null) {
+    Object.assign(status, { textContent: "Saving…", className: "" });
     this.#inTurn(async () => {
       try {
         Object.assign(status, { textContent: await action(), className: "" });
@@ -90,7 +95,7 @@ export class Examples {
 
   // Each of these moves the example's file, which gives it a new key.
   #move(card, request, message) {
-    this.#change(async () => {
+    this.#change(byId("examples-status"), async () => {
       const { key, ...listing } = await request();
       this.#cards.delete(card.example.key);
       this.#cards.set(key, card);

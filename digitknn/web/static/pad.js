@@ -1,8 +1,8 @@
 // A square canvas to draw on with mouse, touch or pen. The page and the notebook both use it.
 
 const SIZE = 280; // of the exported picture; strokes are kept in these units
-const PEN = 13;
-// How far a tap may slip, in CSS pixels. Beyond that it is a stroke, which replaces a picture.
+const NIB = { lineWidth: 13, lineCap: "round", lineJoin: "round" };
+// How far a tap may slip, in CSS pixels. Beyond that it is a stroke.
 const SLIP = 5;
 const SLIP_ON_PICTURE = 30;
 const BLANK = { strokes: [], picture: null };
@@ -14,11 +14,11 @@ export class Pad {
   // `onTap` gets a point of the window. If it returns true, the tap leaves no dot.
   constructor(canvas, onChange, onTap = () => false) {
     Object.assign(this, { canvas, onChange, onTap });
-    canvas.style.touchAction = "none";
     canvas.addEventListener("pointerdown", (event) => this.#start(event));
     canvas.addEventListener("pointermove", (event) => this.#extend(event));
     canvas.addEventListener("pointerup", (event) => this.#end(event));
     canvas.addEventListener("pointercancel", (event) => this.#end(event));
+    this.redraw();
     new ResizeObserver(() => this.redraw()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
   }
@@ -61,7 +61,14 @@ export class Pad {
     return copy.toDataURL("image/png");
   }
 
+  // Whether a point of the window lies on a stroke.
+  hasInkAt(x, y) {
+    const context = Object.assign(document.createElement("canvas").getContext("2d"), NIB);
+    return this.strokes.some((stroke) => context.isPointInStroke(pathOf(stroke), ...this.#pointAt(x, y)));
+  }
+
   redraw() {
+    this.canvas.style.touchAction = this.picture ? "manipulation" : "none"; // a swipe over a picture scrolls
     const side = Math.max(1, Math.round(this.canvas.clientWidth * devicePixelRatio));
     this.canvas.width = this.canvas.height = side;
     const context = this.canvas.getContext("2d");
@@ -79,15 +86,14 @@ export class Pad {
   #extend(event) {
     const pointer = this.#pointer;
     if (event.pointerId !== pointer?.id) return;
-    const box = this.canvas.getBoundingClientRect();
     const events = event.getCoalescedEvents?.() ?? [];
-    for (const { clientX, clientY } of events.length ? events : [event]) {
-      pointer.points.push([(SIZE * (clientX - box.left)) / box.width, (SIZE * (clientY - box.top)) / box.height]);
-    }
+    for (const { clientX, clientY } of events.length ? events : [event]) pointer.points.push(this.#pointAt(clientX, clientY));
     const slip = Math.hypot(event.clientX - pointer.x, event.clientY - pointer.y);
     if (pointer.isTap && slip > (this.picture ? SLIP_ON_PICTURE : SLIP)) {
       pointer.isTap = false;
-      this.#addStroke(pointer.points);
+      // Only a mouse draws over a picture, which replaces it. A finger or a pen meant to scroll.
+      if (this.picture && event.pointerType !== "mouse") this.#pointer = null;
+      else this.#addStroke(pointer.points);
     } else if (!pointer.isTap) this.#changed();
   }
 
@@ -96,6 +102,11 @@ export class Pad {
     const { x, y, points, isTap } = this.#pointer;
     this.#pointer = null;
     if (isTap && event.type === "pointerup" && !this.onTap(x, y) && !this.picture) this.#addStroke(points);
+  }
+
+  #pointAt(x, y) {
+    const box = this.canvas.getBoundingClientRect();
+    return [(SIZE * (x - box.left)) / box.width, (SIZE * (y - box.top)) / box.height];
   }
 
   #addStroke(points) {
@@ -114,12 +125,14 @@ export class Pad {
   }
 
   #paint(context, colour) {
-    Object.assign(context, { strokeStyle: colour, lineWidth: PEN, lineCap: "round", lineJoin: "round" });
-    for (const stroke of this.strokes) {
-      context.beginPath();
-      context.moveTo(stroke[0][0] - 0.01, stroke[0][1]); // so that a tap leaves a dot
-      for (const point of stroke) context.lineTo(...point);
-      context.stroke();
-    }
+    Object.assign(context, NIB, { strokeStyle: colour });
+    for (const stroke of this.strokes) context.stroke(pathOf(stroke));
   }
+}
+
+function pathOf(stroke) {
+  const path = new Path2D();
+  path.moveTo(stroke[0][0] - 0.01, stroke[0][1]); // so that a tap leaves a dot
+  for (const point of stroke) path.lineTo(...point);
+  return path;
 }
