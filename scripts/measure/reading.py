@@ -1,15 +1,18 @@
 """How well pictures are read: python -m scripts.measure.reading [FOLDER ...]
 
-Of each folder's sets it takes the held-out half (see scripts/training/samples.py). Then come layouts
-composed from MNIST's test digits, and those digits one by one.
+Of each folder's sets it takes the held-out half (see scripts/training/samples.py). Then come
+layouts composed from MNIST's test digits, and those digits one by one.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from digitknn import InputError, Recognizer
+from digitknn import Recognizer
+from digitknn.datasets.numbers import Label, LabelledNumbers, LabelledPage
+from digitknn.evaluation.numbers import evaluate_numbers
 from scripts.measure.common import TEST, saved
 from scripts.training.samples import Sample, load_samples
 from tests.layouts import KINDS, compose
@@ -18,27 +21,25 @@ from tests.scenes import ink_of, paint
 LAYOUTS_PER_KIND = 300
 
 
-def outcome(recognizer, sample):
-    """Whether it is right, and whether it is sure."""
-    try:
-        reading = recognizer.read(sample.picture)
-    except InputError:
-        return False, False
-    return sample.comparable(reading.text) == sample.comparable(sample.text), not reading.unsure
-
-
 def report(recognizer, samples):
-    outcomes = {}
+    """Scored as by `digitknn evaluate`, but each set compares texts by its own rules."""
+    sets = {}
     for sample in samples:
-        outcomes.setdefault(sample.group, []).append(outcome(recognizer, sample))
-    outcomes["All"] = [each for group in outcomes.values() for each in group]
+        sets.setdefault(sample.group, []).append(sample)
     print("\n| Set | Pictures | Right | Sure | Wrong among the sure |")
-    for group, pairs in outcomes.items():
-        is_right, is_sure = np.array(pairs).T
-        wrong = f"{np.sum(is_sure & ~is_right)} of {is_sure.sum()}"
-        print(
-            f"| {group} | {len(pairs)} | {is_right.mean():.1%} | {is_sure.mean():.0%} | {wrong} |"
-        )
+    everything = []
+    for name, members in sets.items():
+        pages = [LabelledPage(each.picture, None, [Label(each.text)]) for each in members]
+        rules = members[0].comparable
+        result = evaluate_numbers(recognizer, LabelledNumbers(pages), comparable=rules)
+        print_row(name, result)
+        everything += result.numbers
+    print_row("All", replace(result, numbers=everything))
+
+
+def print_row(name, result):
+    shares = f"{result.accuracy:.1%} | {result.sure / result.count:.0%}"
+    print(f"| {name} | {result.count} | {shares} | {result.sure_errors} of {result.sure} |")
 
 
 def enlarged(rng):
