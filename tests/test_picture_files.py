@@ -13,7 +13,7 @@ from scenes import ink_of, paint
 
 from digitknn import InputError, preprocess
 from digitknn.preprocessing.decode import decode
-from digitknn.preprocessing.pages import count_pages
+from digitknn.preprocessing.pages import HAS_AVIF, count_pages
 
 TURNS = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # EXIF orientation: Pillow's way to undo it
 
@@ -24,6 +24,8 @@ def ink(mnist):
 
 
 def saved(image, form, **options):
+    if form == "AVIF" and not HAS_AVIF:
+        pytest.skip("AVIF needs Pillow 11.3")
     file = io.BytesIO()
     image.save(file, form, **options)
     return file.getvalue()
@@ -69,6 +71,12 @@ def test_a_hairline_in_alpha(recognizer, shade, column):
     ink = np.zeros((100, 100))
     ink[20:80, column] = 1
     assert recognizer.read(saved(in_alpha(ink, shade), "PNG")).text == "1"
+
+
+def test_an_avif_with_an_older_pillow(monkeypatch):
+    monkeypatch.setattr("digitknn.preprocessing.pages.HAS_AVIF", False)
+    with pytest.raises(InputError, match=r"needs Pillow 11\.3"):
+        decode(b"\0\0\0\x20ftypavif" + bytes(100))
 
 
 def test_heic(recognizer):
@@ -157,10 +165,12 @@ def test_several_pictures_are_refused(recognizer, mnist):
 
 
 def test_a_tiffs_thumbnail_is_no_page(recognizer, ink):
-    thumbnail = Image.new("RGB", (30, 22))
-    thumbnail.encoderinfo = {"tiffinfo": {254: 1}}
-    scan = saved(paint(ink), "TIFF", save_all=True, append_images=[thumbnail])
-    assert recognizer.read(scan).text == "2"
+    with TiffImagePlugin.AppendingTiffWriter(scan := io.BytesIO()) as writer:
+        for frame, subfile_type in ((Image.new("RGB", (30, 22)), 1), (paint(ink), 0)):
+            frame.save(writer, "TIFF", tiffinfo={ExifTags.Base.NewSubfileType: subfile_type})
+            writer.newFrame()
+        file = scan.getvalue()
+    assert recognizer.read(file).text == "2"
 
 
 def numbered_tiff(count, mode="L", **options):

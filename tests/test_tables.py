@@ -298,12 +298,13 @@ def test_a_folder_of_pictures(tmp_path, few, recognizer):
         (tmp_path / str(int(label))).mkdir(exist_ok=True)
         Image.fromarray(255 - image.numpy()).save(tmp_path / f"{label}/{number}.png")
     (tmp_path / "7/notes.txt").write_text("mine")
+    (tmp_path / "7/damaged.png").write_bytes(b"\x89PNG")
     (tmp_path / "7/.DS_Store").write_text("")
     (tmp_path / "9").rename(tmp_path / ".elsewhere")
     (tmp_path / "9").symlink_to(tmp_path / ".elsewhere")
     (tmp_path / "7/loop").symlink_to(tmp_path)
     digits = load_labelled(tmp_path, "train")
-    assert len(digits.source.skipped) == 1 and "notes.txt" in digits.source.skipped[0]
+    assert len(digits.source.skipped) == 1 and "damaged.png" in digits.source.skipped[0]
     assert recognizer.predict(digits).tolist() == digits.labels.tolist() == sorted(few[1].tolist())
 
 

@@ -1,6 +1,7 @@
 """Opening a picture's file, and choosing one of its pages."""
 
 import functools
+import importlib.util
 import io
 import os
 import threading
@@ -22,6 +23,9 @@ START_BYTES = 1024  # enough to tell a file's format
 NOT_A_PAGE = 0b1101  # the bits of a TIFF's subfile type for a thumbnail, a mask and a depth map
 BIG_TIFF = 43  # the version in the header of a TIFF whose offsets have 8 bytes, not 4
 TIFFS_REMEMBERED = 4  # a batch reads one file at a time, and the page serves few at once
+HAS_AVIF = importlib.util.find_spec("PIL._avif") is not None  # from Pillow 11.3
+AVIF_BRAND = b"ftypavi"
+PILLOWS_FORMATS = [f for f in PICTURE_FORMATS if f != "HEIF" and (f != "AVIF" or HAS_AVIF)]
 _PIXEL_LIMIT_LOCK = threading.Lock()
 
 
@@ -112,8 +116,10 @@ def _open_image(stream: Any) -> Image.Image:
             finally:
                 Image.MAX_IMAGE_PIXELS = limit
 
+    if not HAS_AVIF and _start(stream).startswith(AVIF_BRAND, 4):
+        raise InputError("an AVIF picture needs Pillow 11.3 or later: pip install --upgrade pillow")
     try:
-        return attempt(*(name for name in PICTURE_FORMATS if name != "HEIF"))
+        return attempt(*PILLOWS_FORMATS)
     except UnidentifiedImageError:
         import pillow_heif  # slow to load, so only now
 
