@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 from digitknn import InputError
 from digitknn.batches import Place, Result
 from digitknn.cli import app
+from digitknn.datasets.numbers import load_numbers
 from digitknn.reports import readings
 from digitknn.reports.crops import crop_around
 from digitknn.reports.entries import entries_of
@@ -129,6 +130,23 @@ def test_the_keyboard_alone_corrects_and_saves(write, visit, batch):
     places = columns(rows, "file", "page", *readings.CELL_COLUMNS, *readings.BOX_COLUMNS)
     assert places[0] == (str(Path.cwd() / "a.pdf"), "2", "1", "2", "100", "100", "160", "140")
     assert places[4] == (str(Path.cwd() / "b.png"), "", "", "", "170", "100", "200", "140")
+
+
+def test_the_saved_csv_is_one_of_labelled_numbers(write, visit, batch, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for result in batch:
+        result.place.source.touch()
+    write(batch)
+    page = visit()
+    page.locator(".row input").nth(0).fill("-3-4")
+    page.locator(".row input").nth(2).fill("789")  # with the unread ink, which ends at 200
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save CSV").click()
+    pages = load_numbers(download.value.path()).pages
+    assert [(p.picture, p.page, label.text, label.box) for p in pages for label in p.labels] == [
+        (tmp_path / "a.pdf", 2, "-3-4", (100, 200, 160, 240)),
+        (tmp_path / "b.png", None, "789", (100, 100, 200, 140)),
+    ]
 
 
 def test_passing_over_taking_back_and_going_on_to_the_sure(write, visit, batch):
@@ -279,7 +297,7 @@ def test_a_shrunk_crop_keeps_every_thin_stroke():
     picture = np.full((1000, 1000, 1), 255, np.uint8)
     picture[:, 50::101] = 0
     page = reading([], picture=picture, region=(0, 0, 1000, 1000)).page
-    pixels = pixels_of(crop_around(page, [(0, 0, 1000, 1000)]))
+    pixels = pixels_of(crop_around(page, (0, 0, 1000, 1000)))
     is_dark = pixels[len(pixels) // 2] < 240
     assert len(pixels) <= 160 and (is_dark[1:] & ~is_dark[:-1]).sum() == 10
 
@@ -289,7 +307,7 @@ def test_a_crop_knows_where_it_lies():
     picture = np.full((400, 500, 1), 255, np.uint8)
     picture[100:120, 150:160] = 0
     page = reading([], picture=picture, region=(200, 100, 1200, 900)).page
-    crop = crop_around(page, [(500, 300, 520, 340)])
+    crop = crop_around(page, (500, 300, 520, 340))
     ys, xs = np.nonzero(pixels_of(crop) < 128)
     assert (crop.box[0] + 2 * xs.min(), crop.box[1] + 2 * ys.min()) == (500, 300)
     assert crop.box[2] - crop.box[0] == 2 * pixels_of(crop).shape[1]

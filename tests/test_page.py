@@ -225,6 +225,28 @@ def test_rows_and_marks_stand_as_written(page, mnist):
     expect(page.locator("#answer")).to_have_text(re.compile(r"^\d$"))
 
 
+def test_a_table_of_600_digits(page):
+    """The reply is made up, so that every kind of cell is in it, whatever the model reads."""
+    cells = [(row, column) for row in range(1, 21) for column in range(1, 12)][11:211]
+    numbers = [{"text": "19", "unsure": False, "cell": None}]
+    numbers += [{"text": str(100 + n), "unsure": n == 1, "cell": c} for n, c in enumerate(cells)]
+    text = "19\n" + " ".join(number["text"] for number in numbers[1:])
+    digits = [{"digit": c, "box": [0, 0, 1, 1], "html": ""} for c in text if c.isdigit()]
+    reply = {"pages": 1, "region": [0, 0, 9, 9], "text": text, "numbers": numbers, "digits": digits}
+    reply |= {"grid": [[""] * 11] * 20, "unsure_cells": [(1, 1), (2, 2)]}
+    page.route("**/api/read*", lambda route: route.fulfill(json=reply))
+    page.set_viewport_size(PHONE)
+    open_picture(page, Image.new("L", (9, 9)))
+    expect(page.locator("#answer tr")).to_have_count(20)
+    expect(page.locator("#answer tr").last.locator("td")).to_have_text(["298", "299"] + [""] * 9)
+    expect(page.locator("#answer td.unsure")).to_have_text(["", "101"])
+    expect(page.locator("#answer > div")).to_have_text("19")
+    page.get_by_label("Digit 5: 0").press("ArrowRight")
+    expect(page.locator("td.unsure .picked")).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert is_in_view(page, "#teach")
+
+
 def test_a_file_of_several_pages(page, mnist):
     first, second = (paint(ink_of(image)) for image in mnist[1].images[:2])
     open_picture(page, first, "TIFF", save_all=True, append_images=[second])

@@ -46,7 +46,7 @@ def test_the_matrix_has_true_labels_as_rows(show, mnist):
     page = show(evaluation_report([result], "train", "test"))
     header, *rows = (row.split() for row in page.locator(".matrix tr").all_inner_texts())
     shown = {(row[0], answer): n for row in rows for answer, n in zip(header, row[1:], strict=True)}
-    assert int(shown["3", "7"]) > 0.8 * len(sevens) and shown["7", "3"] == "·"
+    assert shown["7", "3"] == "·" and int(shown["3", "7"]) > 0.8 * len(sevens)
 
 
 def test_sets_rows_and_skipped_files_are_named(show, mnist, tmp_path):

@@ -17,10 +17,9 @@ class Crop(NamedTuple):
     box: Sequence[float]  # its edges in the upright picture
 
 
-def crop_around(page: Page, boxes: Sequence[Box]) -> Crop:
-    """`boxes` are in the upright picture, of which `page.picture` shows a part, perhaps shrunk."""
-    corners = np.reshape(boxes, (-1, 2))  # x, y
-    start, stop = corners.min(axis=0), corners.max(axis=0)
+def crop_around(page: Page, box: Box) -> Crop:
+    """`box` is in the upright picture, of which `page.picture` shows a part, perhaps shrunk."""
+    start, stop = np.reshape(box, (2, 2))  # each is x, y
     margin = np.multiply(MARGINS, stop[1] - start[1])
     origin, end = np.reshape(page.region, (2, 2))
     size = np.array(page.picture.shape[1::-1])

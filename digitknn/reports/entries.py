@@ -22,6 +22,12 @@ class Entry(NamedTuple):
     doubted: list[Box]  # the ink that the doubt is about
     context: list[Box]  # other ink that a person needs to see with it
 
+    @property
+    def box_with_context(self) -> Box:
+        assert self.box is not None
+        lefts, tops, rights, bottoms = zip(self.box, *self.context, strict=True)
+        return min(lefts), min(tops), max(rights), max(bottoms)
+
 
 def entries_of(reading: Reading) -> list[Entry]:
     """In reading order. Unread ink follows the number nearest to it."""

@@ -78,12 +78,14 @@ class ReadingReport:
 def _crop(reading: Reading, entry: Entry) -> Crop:
     if reading.page is None or entry.box is None:
         return Crop(data_url(entry.digits[0].image), (0, 0, SIDE, SIDE))
-    return crop_around(reading.page, [entry.box, *entry.context])
+    return crop_around(reading.page, entry.box_with_context)
 
 
 def _entry_record(place: Place, entry: Entry) -> dict[str, object]:
+    wider = entry.box_with_context if entry.text and entry.context else None
     return _record(
         place,
+        wider=wider and dict(zip(BOX_COLUMNS, wider, strict=True)),
         text=entry.text,
         reason=entry.reason,
         **dict(zip(BOX_COLUMNS, entry.box or (), strict=False)),

@@ -98,11 +98,18 @@ function csvCell(value) {
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+const countDigits = (text) => text.replace(/\D/g, "").length;
+
+function corrected(record, text) {
+  // A digit that a person adds is the unread ink beside the number, so the box must take that in.
+  const box = countDigits(text) > countDigits(record.text) ? record.wider : null;
+  return { ...record, ...box, text: text.trim(), checked: true, unsure: false, reason: null };
+}
+
 function csvRow(record, index) {
-  const verdict = index in checked
-    ? { text: checked[index].trim(), checked: true, unsure: false, reason: null }
-    : { checked: false, unsure: "reason" in record };
-  const cells = "error" in record ? record : { ...record, ...verdict };
+  let cells = record;
+  if (index in checked) cells = corrected(record, checked[index]);
+  else if ("text" in record) cells = { ...record, checked: false, unsure: "reason" in record };
   return columns.map((column) => cells[column]);
 }
 

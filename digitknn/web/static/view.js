@@ -49,7 +49,7 @@ function showAnswer(reading, digitButton) {
 
   answer.scrollTo(...scrolled);
   const button = answer.querySelector(".picked");
-  if (button && button.ariaLabel !== lastPicked) scrollWithin(answer, button);
+  if (button && lastPicked && button.ariaLabel !== lastPicked) scrollWithin(answer, button);
   if (hadFocus) button?.focus({ preventScroll: true });
 }
 
