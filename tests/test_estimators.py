@@ -88,6 +88,13 @@ def test_a_bad_parameter_is_named(name):
         KNNClassifier(**{name: "gpu"}).fit(*random())
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev"])
+@pytest.mark.parametrize(("k", "cause"), [(0, "at least 1"), (2.5, "whole"), (400, "only 399")])
+def test_a_bad_number_of_neighbours(metric, k, cause):
+    with pytest.raises(InputError, match=cause):
+        NearestNeighbors(metric=metric).fit(random()[0]).kneighbors(n_neighbors=k)
+
+
 def test_text_as_a_regressors_target_is_refused():
     with pytest.raises(InputError, match="Adelie"):
         KNNRegressor().fit(*penguins())

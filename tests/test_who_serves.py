@@ -41,13 +41,13 @@ def whole(*shape, high=256, seed=0):
     ],
 )
 def test_who_serves(X, n_queries, options, server):
-    model = NearestNeighbors(**options).fit(X)
+    model = NearestNeighbors(device="cpu", **options).fit(X)
     model.kneighbors(X[:n_queries])
     assert model.served_by_ == server
 
 
 def test_a_large_search_of_real_numbers_goes_to_index():
-    assert costs.index_is_faster(np.broadcast_to(0.3, (100_000, 128)), 2, 10_000, 0)
+    assert costs.index_is_faster(np.broadcast_to(0.3, (100_000, 128)), 2, "cpu", 10_000, 0)
 
 
 def test_sparse_and_radius_queries_go_to_scikit_learn():
@@ -125,7 +125,7 @@ def test_a_pickle_holds_the_rows_once():
 def card(request, monkeypatch):
     if request.param == "pretended":
         monkeypatch.setattr(neighbors, "resolve_device", torch.device)
-        monkeypatch.setattr(searcher, "Index", lambda X, p, _, **rest: Index(X, p, "cpu", **rest))
+        monkeypatch.setattr(searcher, "Index", lambda X, p, _, *rest: Index(X, p, "cpu", *rest))
     return "cuda"
 
 

@@ -5,6 +5,8 @@
 
 import numpy as np
 
+from digitknn.devices import DeviceLike, resolve_device
+
 # A tree skips most rows once there are many more than 2^columns of them.
 TREE_ROWS_PER_ORTHANT = 100
 # Up to so many rows × columns × queries, a call's overhead is most of its time.
@@ -13,7 +15,7 @@ SMALL_WORK = 4_000_000
 # takes more of them, since scikit-learn then has a fast search too: a matrix product.
 QUERIES_TO_REPAY_COPY = 8
 QUERIES_TO_REPAY_COPY_P2 = 128
-# From so many columns of real numbers on, that product beats a scan that does not prune.
+# From so many columns of real numbers on, that product beats a CPU's scan that does not prune.
 PRODUCT_COLUMNS = 48
 # Pruning repays its set-up only with all three of these.
 PRUNING_ROWS = 2048
@@ -28,11 +30,17 @@ def tree_is_faster(rows: np.ndarray) -> bool:
     return bool(len(rows) > TREE_ROWS_PER_ORTHANT * 2 ** rows.shape[1])
 
 
-def index_is_faster(rows: np.ndarray, p: float, n_queries: int, n_earlier_queries: int) -> bool:
+def is_small(rows: np.ndarray, n_queries: int = 0) -> bool:
+    return rows.size * max(n_queries, QUERIES_TO_REPAY_COPY_P2) <= SMALL_WORK
+
+
+def index_is_faster(
+    rows: np.ndarray, p: float, device: DeviceLike, n_queries: int, n_earlier_queries: int
+) -> bool:
     """Earlier queries count towards the set-up: whoever has searched often is likely to go on."""
     if rows.dtype == np.uint8:  # scikit-learn would turn them into floats in every call
         return True
-    if rows.size * max(n_queries, QUERIES_TO_REPAY_COPY_P2) <= SMALL_WORK:
+    if is_small(rows, n_queries):
         return True
     total = n_earlier_queries + n_queries
     if p != 2:
@@ -42,7 +50,9 @@ def index_is_faster(rows: np.ndarray, p: float, n_queries: int, n_earlier_querie
     if rows.shape[1] < PRODUCT_COLUMNS or n_queries <= QUERIES_PER_CALL:
         return True
     is_large = len(rows) >= PRUNING_ROWS and rows.size * total >= PRUNING_WORK
-    return (is_large and total >= PRUNING_QUERIES) or seem_bytes(sample_of(rows))
+    if is_large and total >= PRUNING_QUERIES:
+        return True
+    return seem_bytes(sample_of(rows)) or resolve_device(device).type == "cuda"
 
 
 def sample_of(rows: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ reads three: the fitted rows `_fit_X`, the encoded labels `_y`, and `_fit_method
 """
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
@@ -22,6 +21,7 @@ from digitknn.estimators import costs
 from digitknn.estimators.inputs import as_table, input_errors, without_torch
 from digitknn.estimators.searcher import Found, Searcher, Server
 from digitknn.search import Index
+from digitknn.search.index import check_k
 from digitknn.search.metrics import POWERS
 
 Weights = Literal["uniform", "distance"] | Callable[[np.ndarray], np.ndarray] | None
@@ -99,21 +99,20 @@ class _SearchedByIndex(BaseEstimator):
         if not hasattr(self, "_searcher"):
             check_is_fitted(self, "_searcher")
         X, searcher = as_table(X), self._searcher
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        n_candidates = self.n_samples_fit_ - (X is None)
+        k = check_k(self.n_neighbors if n_neighbors is None else n_neighbors, n_candidates)
         with input_errors(X):
             if searcher and issparse(X):
                 self._hand_to_scikit_learn("sparse queries")
                 searcher.served_by = "scikit-learn"
-            # scikit-learn also words the error for a k that is no positive whole number.
-            if not searcher or issparse(X) or not isinstance(k, numbers.Integral) or int(k) < 1:
+            if not searcher or issparse(X):
                 return Found(*super().kneighbors(X, k))
             if X is not None and not getattr(X, "shape", None):  # such as a list
                 X = self._checked(X)
-            n_rows = self.n_samples_fit_
-            has_row_to_spare = k < n_rows - (X is None)
-            n_queries = n_rows if X is None else X.shape[0]
-            if self._must_use_card or searcher.wants_index(n_queries) or not has_row_to_spare:
-                return searcher.by_index(self._checked(X), int(k))
+            n_queries = self.n_samples_fit_ if X is None else X.shape[0]
+            # `settle` needs one neighbour more than k.
+            if self._must_use_card or searcher.wants_index(n_queries) or k == n_candidates:
+                return searcher.by_index(self._checked(X), k)
             return searcher.settle(Found(*super().kneighbors(X, k + 1)), lambda: self._checked(X))
 
     def _checked(self, X: Any) -> np.ndarray | None:

@@ -51,13 +51,18 @@ class Searcher:
 
     def wants_index(self, n_queries: int) -> bool:
         """Counts these queries, and says whether `Index` should search them."""
-        is_faster = costs.index_is_faster(self.rows, self.p, n_queries, self.n_earlier_queries)
+        is_faster = costs.index_is_faster(
+            self.rows, self.p, self.device, n_queries, self.n_earlier_queries
+        )
         self.n_earlier_queries += max(n_queries, costs.QUERIES_PER_CALL)
         return is_faster
 
     def build_index(self) -> Index:
         if self.index is None:
-            self.index = Index(self.rows, self.p, self.device, metric=self.metric)
+            # For a small table, looking for bytes in it would take longer than the search.
+            is_real = costs.is_small(self.rows) and not costs.seem_bytes(costs.sample_of(self.rows))
+            backend = "real" if is_real else "auto"
+            self.index = Index(self.rows, self.p, self.device, backend, self.metric)
         return self.index
 
     def by_index(self, queries: np.ndarray | None, k: int) -> Found:
