@@ -185,6 +185,12 @@ def test_labels_above_9_without_a_header(tmp_path, frame, few, arrange, offset):
     assert_same(load_labelled(tmp_path / "a.csv", "test"), (few[0], few[1] + offset))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # as it is outside the tests
+def test_fractions_and_large_labels_are_not_cut_to_bytes(tmp_path, frame, few):
+    fractions(frame).assign(label=frame.label + 300).to_csv(tmp_path / "a.csv")
+    assert_same(load_labelled(tmp_path / "a.csv", "test"), (few[0], few[1] + 300))
+
+
 def test_a_long_table_in_order_of_label(tmp_path, mnist):
     digits = mnist[0][mnist[0].labels.argsort(stable=True)[3500:6500]]
     np.savetxt(tmp_path / "a.csv", np.c_[digits.images.flatten(1), digits.labels], "%d", ",")

@@ -6,6 +6,7 @@ import io
 import itertools
 import re
 import statistics
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -175,6 +176,8 @@ def _parse(lines: list[Line], columns: list[int]) -> np.ndarray:
 def _as_numbers(lines: list[Line], columns: list[int]) -> np.ndarray | None:
     rows = [line.text for line in lines]
     for dtype in (np.uint8, np.float32):  # whole bytes are quicker to parse, and smaller
-        with contextlib.suppress(ValueError):
+        # An older NumPy only warns when it makes a byte of 0.5 or of 300.
+        with contextlib.suppress(ValueError), warnings.catch_warnings():
+            warnings.simplefilter("error", DeprecationWarning)
             return np.loadtxt(rows, dtype, delimiter="\t", usecols=columns, ndmin=2, comments=None)
     return None
