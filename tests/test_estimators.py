@@ -95,6 +95,18 @@ def test_a_bad_number_of_neighbours(metric, k, cause):
         NearestNeighbors(metric=metric).fit(random()[0]).kneighbors(n_neighbors=k)
 
 
+def test_a_column_of_numerals_is_numbers():
+    X = pd.DataFrame({"size": ["1", "9.5"]}, dtype=object)
+    assert KNNClassifier(1).fit(X, [0, 1]).predict(X).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("estimator", [KNNClassifier, KNNRegressor])
+def test_scoring_against_tensors_that_numpy_cannot_read(estimator):
+    X = torch.eye(4, requires_grad=True)
+    y = X @ torch.arange(4.0)
+    assert estimator(1).fit(X, y).score(X, y, sample_weight=y) == 1
+
+
 def test_text_as_a_regressors_target_is_refused():
     with pytest.raises(InputError, match="Adelie"):
         KNNRegressor().fit(*penguins())

@@ -37,7 +37,7 @@ class ShapeFeatures(TransformerMixin, BaseEstimator):
         return np.array([f"shapefeatures{number}" for number in range(N_FEATURES)], object)
 
     def _images(self, X: Any, reset: bool) -> Tensor:
-        with input_errors(X):
+        with input_errors():
             return as_images(validate_data(self, as_table(X), reset=reset, allow_nd=True))
 
     def __sklearn_tags__(self) -> Tags:

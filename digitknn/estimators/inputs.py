@@ -25,29 +25,31 @@ def without_torch(data: Any) -> Any:
 
 
 def as_table(data: Any) -> Any:
-    """As `without_torch`, and 28×28 images become rows."""
+    """As `without_torch`, and 28×28 images become rows. A data frame must hold no text."""
+    if hasattr(data, "select_dtypes"):
+        _check_for_text(data)
     data = without_torch(data)
     is_images = isinstance(data, np.ndarray) and data.shape[1:] in IMAGE_SHAPES
     return data.reshape(-1, PIXELS) if is_images else data
 
 
 @contextlib.contextmanager
-def input_errors(table: Any) -> Iterator[None]:
-    """Raise scikit-learn's complaints about `table`, or about a parameter, as `InputError`."""
+def input_errors() -> Iterator[None]:
+    """Raise scikit-learn's complaints about the data or a parameter as `InputError`."""
     try:
         yield
     except (InputError, NotFittedError):
         raise
     except ValueError as error:
-        message = " ".join(_ASIDES.sub("", str(error)).split())
-        if "could not convert string" in message and (name := _text_column(table)) is not None:
-            message = f"the column {name!r} holds text: drop it or encode it as numbers"
-        raise InputError(message) from error
+        raise InputError(" ".join(_ASIDES.sub("", str(error)).split())) from error
 
 
-def _text_column(table: Any) -> object:
-    if hasattr(table, "select_dtypes"):
-        for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
-            if any(isinstance(value, str) for value in column):
-                return name
-    return None
+def _check_for_text(frame: Any) -> None:
+    """scikit-learn's own error does not say which column it could not convert."""
+    for place, (name, dtype) in enumerate(frame.dtypes.items()):
+        if dtype.kind == "O":  # objects, strings and categories, any of which may be numbers
+            try:
+                frame.iloc[:, place].astype(float)
+            except ValueError as error:
+                advice = "drop it or encode it as numbers"
+                raise InputError(f"the column {name!r} holds text: {advice}") from error

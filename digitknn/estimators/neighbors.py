@@ -50,7 +50,7 @@ class _SearchedByIndex(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         if self.device != "auto":
             resolve_device(self.device)
-        with input_errors(X):
+        with input_errors():
             super().fit(as_table(X), without_torch(y))
         self._searcher = self._new_searcher()
         if self._searcher and self._must_use_card:
@@ -71,7 +71,7 @@ class _SearchedByIndex(BaseEstimator):
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
         """The same neighbours as a sparse matrix, (n_queries, n_samples_fit_)."""
-        with input_errors(X):
+        with input_errors():
             return super().kneighbors_graph(X, n_neighbors, mode)
 
     @property
@@ -101,7 +101,7 @@ class _SearchedByIndex(BaseEstimator):
         X, searcher = as_table(X), self._searcher
         n_candidates = self.n_samples_fit_ - (X is None)
         k = check_k(self.n_neighbors if n_neighbors is None else n_neighbors, n_candidates)
-        with input_errors(X):
+        with input_errors():
             if searcher and issparse(X):
                 self._hand_to_scikit_learn("sparse queries")
                 searcher.served_by = "scikit-learn"
@@ -169,14 +169,14 @@ class KNNClassifier(_SearchedByIndex, neighbors.KNeighborsClassifier):
         """Each class's share of the vote, (n_queries, n_classes); a list for several outputs."""
         # Given an array, scikit-learn's vote may search by itself. Given `Found`, it asks
         # `kneighbors`, which hands those neighbours back.
-        with input_errors(X):
+        with input_errors():
             return super().predict_proba(self._search(X, None))
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels, (n_queries,), or (n_queries, n_outputs) for several outputs."""
         found = self._search(X, None)
         classes = self.classes_ if self.outputs_2d_ else [self.classes_]
-        with input_errors(X):
+        with input_errors():
             if self.ties == "lowest" and max(map(len, classes)) > MAX_CLASSES_TO_TABULATE:
                 return super().predict(found)
             shares = super().predict_proba(found)
@@ -184,6 +184,10 @@ class KNNClassifier(_SearchedByIndex, neighbors.KNeighborsClassifier):
             return self.classes_[self._winners(shares, self._y, found)]
         winners = (self._winners(shares[n], self._y[:, n], found) for n in range(len(classes)))
         return np.stack(list(map(np.take, classes, winners)), axis=1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of right predictions."""
+        return super().score(X, without_torch(y), without_torch(sample_weight))
 
     def _winners(self, shares: np.ndarray, labels: np.ndarray, found: Found) -> np.ndarray:
         """`argmax` takes the first of equal shares: among the classes, or among the neighbours."""
@@ -228,9 +232,13 @@ class KNNRegressor(_SearchedByIndex, neighbors.KNeighborsRegressor):
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         super().fit(X, y)
         if self._y.dtype.kind in "OUS":  # scikit-learn would fail only in `predict`
-            with input_errors(None):
+            with input_errors():
                 self._y: np.ndarray = self._y.astype(np.float64)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the targets' variance that the predictions explain."""
+        return super().score(X, without_torch(y), without_torch(sample_weight))
 
 
 class NearestNeighbors(_SearchedByIndex, neighbors.NearestNeighbors):
@@ -274,7 +282,7 @@ class NearestNeighbors(_SearchedByIndex, neighbors.NearestNeighbors):
     ) -> Any:
         """All training rows within `radius` of each query. scikit-learn finds them."""
         self._hand_to_scikit_learn("radius queries")
-        with input_errors(X):
+        with input_errors():
             within = super().radius_neighbors(as_table(X), radius, return_distance, sort_results)
         if self._searcher:
             self._searcher.served_by = "scikit-learn"
