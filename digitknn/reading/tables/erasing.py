@@ -12,7 +12,8 @@ STRETCH = 12  # pixels along a rule, within which it moves aside by one pixel at
 SWERVE = 0.5  # of a rule's darkness: the cost of that move, so that it follows no digit
 PULL = 0.3  # of a rule's darkness: the cost of lying at the very edge of the reach
 COVERED = 0.25  # of a rule's darkness: where its blurred edge ends
-FRINGE = 1  # pixels beside that edge, erased too, since a rule's width wavers
+FRINGE = 2  # pixels beside that edge, erased too, since a rule's width wavers
+BLOT = 4  # pixels each way: a point; a sliver of a rule is thinner
 STROKE = 2.5  # times the grain's darkness; what a rule leaves beside its fringe is paler
 
 
@@ -27,23 +28,25 @@ def erase_level_rules(
     erased, covered = ink.copy(), np.zeros_like(ink)
     # A merged cell has no rule in it. A wall is taken to run on past its corners.
     walls = (places[1:] != places[:-1]).repeat(np.diff(np.r_[0, xs, width]), axis=1)
-    erasable = cv2.dilate(walls.view(np.uint8), box(2 * reach, 1)).view(bool)
+    erasable = cv2.dilate(walls.view(np.uint8), box(reach, 1)).view(bool)
     erasable[:, : xs[0]], erasable[:, xs[-1] :] = erasable[:, xs[:1]], erasable[:, xs[-1:]]
+    at_corner = np.abs(np.arange(width) - xs[:, None]).min(axis=0) <= reach
     offsets = np.arange(-reach, reach + 1)
     bands = ink[(ys[:, None] + offsets).clip(0, height - 1)]
     for middle, wall, where in zip(ys[:, None] + _follow(bands), walls, erasable, strict=True):
         pixels = (middle + offsets[:, None]).clip(0, height - 1) * width + np.arange(width)
         band = erased.take(pixels)  # the rule runs along its middle row
-        profile = np.median(band[:, np.flatnonzero(wall)[::5]], axis=1)  # looks past writing
-        darkest = profile[reach // 2 : -reach // 2].max()
-        if darkest < grain / 2:  # a side without a frame
+        sample = np.sort(band[:, np.flatnonzero(wall)[::5]], axis=1)
+        # Quantiles along the rule look past the writing.
+        profile, nearly_always = (sample[:, int(part * sample.shape[1])] for part in (0.5, 0.2))
+        peak = reach // 2 + profile[reach // 2 : -reach // 2].argmax()
+        edge = COVERED * profile[peak]
+        if profile[peak] < grain / 2:  # a side without a frame
             continue
-        first, last = np.flatnonzero(profile >= COVERED * darkest)[[0, -1]]
-        zone = slice(max(first - FRINGE, 1), min(last + FRINGE + 1, 2 * reach))
-        strokes = _strokes_within(band, zone, profile, grain)
+        zone = _zone(profile >= edge, nearly_always >= edge, peak)
+        strokes = _strokes_within(band, zone, profile, grain, at_corner)
         erased.put(pixels[zone], np.where(where, strokes, band[zone]))
-        is_rule = (band[zone] >= COVERED * darkest) & where
-        is_rule &= (profile[zone] >= COVERED / 2 * darkest)[:, None]
+        is_rule = (band[zone] >= edge) & (profile[zone, None] >= edge / 2) & where
         covered.put(pixels[zone][is_rule], 1)
     return erased, covered
 
@@ -75,20 +78,37 @@ def _follow(bands: np.ndarray) -> np.ndarray:
     return smooth.round().astype(int) - offsets // 2
 
 
-def _strokes_within(band: np.ndarray, zone: slice, profile: np.ndarray, grain: float) -> np.ndarray:
+def _zone(mostly_dark: np.ndarray, always_dark: np.ndarray, peak: int) -> slice:
+    """The rows to erase: the dark ones around the peak, and the other line of a double rule.
+
+    A column of digits beside the rule may be mostly dark too, but it has gaps.
+    """
+    runs = np.cumsum(~mostly_dark)  # the same number for dark rows that adjoin
+    rows = np.flatnonzero(mostly_dark & np.isin(runs, [runs[peak], *runs[always_dark]]))
+    return slice(max(rows[0] - FRINGE, 1), min(rows[-1] + FRINGE + 1, len(runs) - 1))
+
+
+def _strokes_within(
+    band: np.ndarray, zone: slice, profile: np.ndarray, grain: float, at_corner: np.ndarray
+) -> np.ndarray:
     """What the rows that a rule lies in would hold without it."""
-    thickness = zone.stop - zone.start
-    outside = band.copy()
-    outside[zone] = 0
-    outside[outside < STROKE * grain] = 0
-    # A stroke that crosses has ink on both sides: closings, upright and slanted, join the two.
-    length = (thickness + 1) | 1
+    rule = np.zeros((len(band), 1), np.uint8)
+    rule[zone, 0] = profile[zone]
+    # Ink shows where it is darker than the rule alone, even if that lay a pixel aside.
+    least = cv2.dilate(rule, box(1, 3)).astype(np.int16) + round(STROKE * grain)
+    showing = band * (band > least)
+    # Such ink is writing if it goes on outside the zone, or is too thick to be the rule's edge.
+    # Ink pools where two rules meet, so thickness proves nothing there.
+    seeds = showing.copy()
+    seeds[zone] = cv2.erode(showing, np.ones((BLOT, BLOT), np.uint8))[zone] * ~at_corner
+    length = (zone.stop - zone.start + 1) | 1
+    strokes = np.minimum(showing, cv2.dilate(seeds, box(length, length)))
+
+    # Under the rule, a stroke goes on along any line that is all ink and ends on writing.
+    length = max(3, length - 2 * (FRINGE - 1))
     diagonal = np.eye(length, dtype=np.uint8)
-    lines = box(1, length), diagonal, diagonal[::-1].copy()
-    joined = [cv2.morphologyEx(outside, cv2.MORPH_CLOSE, line, borderValue=0) for line in lines]
-    crossing = np.minimum(np.max(joined, axis=0), band)
-    # A stroke that touches, or runs along the rule, shows where it is darker than the rule alone.
-    rule = cv2.dilate(profile[:, None], box(1, 3))
-    near_a_stroke = cv2.dilate(outside, box(length, length + 2))
-    touching = np.minimum(band, near_a_stroke) * (band > rule + STROKE * grain)
-    return np.maximum(crossing, touching)[zone]
+    restored = [strokes]
+    for line in box(1, length), diagonal, diagonal[::-1].copy():
+        between = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, line, borderValue=0)
+        restored.append(np.minimum(between, cv2.morphologyEx(band, cv2.MORPH_OPEN, line)))
+    return np.max(restored, axis=0)[zone]

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from digitknn.reading.tables.darkness import box, darkness_of, paper_of
+from digitknn.reading.tables.darkness import FAINTEST, box, darkness_of, paper_of
 from digitknn.reading.tables.grid import Grid, Table, grid_of
-from digitknn.reading.tables.lookalikes import darker_than_rules, is_table
+from digitknn.reading.tables.lookalikes import DARKER, SMALLEST, is_table, rule_darkness
 from digitknn.reading.tables.rules import GAP, level_strokes, trace
 
 SEARCHED_PIXELS = 1_500_000  # a larger picture is shrunk; its rules still show
 # Lengths are in pixels of the picture that is searched.
-SMALLEST = 48  # a table's shorter side: two rows of digits that can still be read
 THICKEST = 22  # of a rule; what is thicker is a bar, a shadow or the desk
 BLUR = 0.7  # evens the grain, so that a pale rule stands out from it
 EDGE = 0.45  # of the darkness close by; a blurred stroke ends at about half its own
 TRIES = 8  # patches of ink; the desk, the page's edge or a photo may be larger than the table
 MOST_TURN = 35  # degrees, for each of the two directions
 SPREAD = 8  # degrees to either side, by which perspective fans the rules out
+FULL_VOTE = 80  # Sobel's answer to a pale rule; bold writing gets no more say than that
 ALIGNED = 0.4  # of a patch's edges run in the two directions; of round writing's, 0.2 to 0.3
 EACH_WAY = 0.05  # of them run in the rarer direction; of wood grain's or a 1's, fewer
 
@@ -36,9 +36,9 @@ def find_table(grey: np.ndarray) -> Table | None:
     ink = ((darkness > grain) & (darkness > close_by)).view(np.uint8)
 
     for grid in _grids(ink, darkness):
-        table = _drawn_over(grid, ink, darkness, paper)
-        if table is None and is_table(grid, ink, darkness, paper):
-            table = grid.table
+        table = grid.table if is_table(grid, ink, darkness, paper) else None
+        if table is None or not grid.framed.all():
+            table = _drawn_over(grid.table, ink, darkness, paper) or table
         if table is not None:
             return Table((table.corners + 0.5) * shrink - 0.5, table.owners)
     return None
@@ -53,12 +53,12 @@ def _grids(ink: np.ndarray, darkness: np.ndarray) -> Iterator[Grid]:
 
 
 def _drawn_over(
-    lines: Grid, ink: np.ndarray, darkness: np.ndarray, paper: np.ndarray
+    lines: Table, ink: np.ndarray, darkness: np.ndarray, paper: np.ndarray
 ) -> Table | None:
     """A framed table in darker ink, if the lines are those of ruled or squared paper."""
-    if lines.framed.sum() > 2:
-        return None
-    pen = ink & darker_than_rules(lines.table, darkness)
+    levels = rule_darkness(lines, darkness)
+    pale = np.quantile(levels[levels >= min(FAINTEST, levels.max())], 0.25)  # the paper's own
+    pen = ink & (darkness > int(DARKER * pale))
     framed = (grid for grid in _grids(pen, darkness) if grid.framed.all())
     return next((grid.table for grid in framed if is_table(grid, pen, darkness, paper)), None)
 
@@ -84,7 +84,8 @@ def _axes(darkness: np.ndarray, patch: np.ndarray) -> np.ndarray | None:
     points = np.flatnonzero(patch)[::3]
     dx, dy = (d.ravel()[points].astype(np.float32) for d in cv2.spatialGradient(darkness))
     degrees = np.rint(np.degrees(np.arctan2(dy, dx)) + 45).astype(int) % 180
-    edges = np.bincount(degrees, np.hypot(dx, dy), 180)  # upright ones at 45, level ones at 135
+    votes = np.minimum(np.hypot(dx, dy), FULL_VOTE)
+    edges = np.bincount(degrees, votes, 180)  # upright ones at 45, level ones at 135
     near = np.convolve(edges, np.ones(2 * SPREAD + 1), "same")
     smooth = np.convolve(edges, np.bartlett(2 * SPREAD + 1), "same")
     turns = np.arange(-MOST_TURN, MOST_TURN + 1)

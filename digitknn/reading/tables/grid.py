@@ -98,6 +98,8 @@ def _not_doubles(ys: np.ndarray, walls: Walls, side: float) -> np.ndarray:
 def _with_open_sides(rules: Rules, crossing: Rules, side: float) -> tuple[np.ndarray, np.ndarray]:
     """The curves, with one added at each side that has no frame; and which of them are rules."""
     every_x = np.arange(rules.curves.shape[1], dtype=float)
+    lengths = np.diff(crossing.ends)[:, 0]
+    crossing = crossing.only(lengths >= lengths.max() / 2)  # the short ones may be writing
     added = []
     for end, outwards in (0, -1), (-1, 1):
         y = crossing.ends[:, end]
@@ -167,5 +169,5 @@ def _owners(level_walls: np.ndarray, upright_walls: np.ndarray) -> np.ndarray:
 
 def _bound_cells(owners: np.ndarray, crossing: Walls) -> np.ndarray:
     """A line to write on parts no two cells, and no wall reaches the line under a title."""
-    reached = crossing.present.any(axis=0)
+    reached = crossing.present.sum(axis=0) > 0
     return np.r_[reached[0], (owners[1:] != owners[:-1]).any(axis=1), reached[-1]]
