@@ -48,8 +48,8 @@ def scale_and_centre(drawing: Tensor) -> Tensor:
     """One digit of any size, as (height, width) where paper is 0 -> uint8 (28, 28), like MNIST."""
     ys, xs = drawing.nonzero(as_tuple=True)
     ink = drawing[ys.min() : ys.max() + 1, xs.min() : xs.max() + 1].double().cpu()
-    zoom = BOX / max(ink.shape)
-    small = overlaps(ink.shape[0], zoom) @ ink @ overlaps(ink.shape[1], zoom).T  # (28, 28)
+    height, width = ink.shape
+    small = overlaps(height, max(ink.shape)) @ ink @ overlaps(width, max(ink.shape)).T  # (28, 28)
     places = torch.arange(SIDE)
     centre_y, centre_x = ((small.sum(dim) * places).sum() / small.sum() for dim in (1, 0))
     # Move the centre of mass to (14, 14), by whole pixels: add paper on one side, cut the other.
@@ -58,10 +58,10 @@ def scale_and_centre(drawing: Tensor) -> Tensor:
     return (centred * 255 / small.max()).round().byte()
 
 
-def overlaps(length: int, zoom: float) -> Tensor:
+def overlaps(length: int, longest: int) -> Tensor:
     """How much of each new pixel is covered by each old one, along one side: (28, length)."""
-    margin = -length * zoom % 1 / 2  # share the last, partly covered pixel between both ends
-    old_edges = margin + zoom * torch.arange(length + 1).double()
+    old_edges = torch.arange(length + 1).double() * BOX / longest  # measured in new pixels
+    old_edges += (old_edges[-1].ceil() - old_edges[-1]) / 2  # the same margin at both ends
     return (old_edges - torch.arange(SIDE)[:, None]).clamp(0, 1).diff(dim=1)
 
 
