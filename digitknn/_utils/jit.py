@@ -26,9 +26,9 @@ _INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 INLINE: Any = _INTERNAL | {"forceinline": True}
 
 
-def kernel(function: Callable[..., Any], allocates: bool = False) -> Any:
-    """A loop that Python calls. It may use constants and functions of its own folder only."""
-    options: dict[str, Any] = _OPTIONS | {"_nrt": allocates}
+def kernel(function: Callable[..., Any], allocates: bool = False, **changes: Any) -> Any:
+    """A loop that Python calls. It may use only its own folder, `simd` and `constants`."""
+    options: dict[str, Any] = _OPTIONS | {"_nrt": allocates} | changes
     compiled = numba.njit(function, **options)
     try:
         compiled._cache = _FolderCache(function)  # type: ignore[attr-defined]
@@ -39,6 +39,11 @@ def kernel(function: Callable[..., Any], allocates: bool = False) -> Any:
 
 def allocating_kernel(function: Callable[..., Any]) -> Any:
     return kernel(function, allocates=True)
+
+
+def exact_kernel(function: Callable[..., Any]) -> Any:
+    """It rounds after each operation, in the order written, as a chain of torch operations does."""
+    return kernel(function, fastmath=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -79,5 +84,5 @@ class _FolderCache(FunctionCache):
 
 @functools.cache
 def _key_of_folder(folder: Path) -> str:
-    shared = Path(__file__), Path(__file__).with_name("constants.py")
+    shared = (Path(__file__).with_name(name) for name in ("jit.py", "simd.py", "constants.py"))
     return key_of_files(*shared, *sorted(folder.glob("*.py")))

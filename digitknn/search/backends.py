@@ -10,6 +10,7 @@ from torch import Tensor
 from digitknn._utils.notices import SLOWER, say_once
 from digitknn.errors import InputError
 from digitknn.search.contract import REPORT_IT, Backend, Unavailable, self_check, why_lost
+from digitknn.search.cpu.backend import CpuSearch
 from digitknn.search.cuda import tiles
 from digitknn.search.plain import PlainSearch
 from digitknn.search.product import ProductSearch
@@ -17,11 +18,9 @@ from digitknn.search.real import RealSearch
 
 Result = TypeVar("Result")
 
-# Numba and Triton are slow to load, so each is imported when it is first tried.
-
 
 def _triton(references: Tensor, p: float) -> Backend:
-    # Before the import, so that nobody is sent to install Triton for a card that it cannot use.
+    # Before the slow import, so that nobody is sent to install Triton for too old a card.
     if tiles.capability(references.device) < tiles.OLDEST:
         raise Unavailable(
             "this card's compute capability is under 8.0", "use an RTX 30 or A100, or newer"
@@ -29,12 +28,6 @@ def _triton(references: Tensor, p: float) -> Backend:
     from digitknn.search.cuda.fused import FusedSearch
 
     return FusedSearch(references, p)
-
-
-def _numba(references: Tensor, p: float) -> Backend:
-    from digitknn.search.cpu.backend import CpuSearch
-
-    return CpuSearch(references, p)
 
 
 class Candidate(NamedTuple):
@@ -56,10 +49,10 @@ _FIX_NUMBA = "run pip install --upgrade numba"
 CANDIDATES = (
     Candidate("triton", _triton, ("cuda",), torch.uint8, (2,), _FIX_TRITON),
     Candidate("int8", ProductSearch, ("cuda",), torch.uint8, (2,), "update torch and the driver"),
-    Candidate("int8", _numba, ("cpu",), torch.uint8, (1, 2), _FIX_NUMBA),
+    Candidate("int8", CpuSearch, ("cpu",), torch.uint8, (1, 2), _FIX_NUMBA),
     Candidate("torch", PlainSearch, _BOTH, torch.uint8, (2,), None),
     Candidate("real", RealSearch, _BOTH, torch.uint8, (1,), None),
-    Candidate("real", _numba, ("cpu",), torch.float64, None, _FIX_NUMBA),
+    Candidate("real", CpuSearch, ("cpu",), torch.float64, None, _FIX_NUMBA),
     Candidate("real", RealSearch, _BOTH, torch.float64, None, None),
 )
 NAMES = ("auto", *dict.fromkeys(candidate.name for candidate in CANDIDATES))
@@ -124,11 +117,12 @@ class Backends:
     def _build(self, option: Option) -> Built | Unavailable:
         references = self.references.cpu() if option.leaves_card else self.references
         try:
-            if option.candidate.remedy:
+            # The CPU's back end checks each of its scans when it first compiles it.
+            if option.candidate.remedy and option.candidate.build is not CpuSearch:
                 self_check(option.candidate.build, references, 1 if self.p == 1 else 2)
             return Built(option.candidate.build(references, self.p), references)
         except Unavailable as failure:
-            return failure
+            return why_lost(failure)
 
 
 def _say_what_was_lost(failures: dict[Option, Unavailable], serving: Option) -> None:

@@ -30,6 +30,8 @@ class Unavailable(Exception):
 
 def why_lost(error: Exception, remedy: str | None = None) -> Unavailable:
     """What a back end raised, without the traceback, which would keep its tensors alive."""
+    if isinstance(error, Unavailable):
+        return Unavailable(str(error), error.remedy)
     if is_out_of_memory(error):
         return Unavailable("it ran out of memory", "free some memory, or use fewer references")
     return Unavailable(f"it raised {type(error).__name__}: {first_line(error)}", remedy)
@@ -90,8 +92,6 @@ def _first_self_check(
             expected = distances[:count].tolist(), indices[:count].tolist()
             if (found.distances.tolist(), found.indices.tolist()) != expected:
                 return Unavailable("it gave a wrong answer in its self-check", REPORT_IT)
-    except Unavailable as error:
-        return error
     except Exception as error:  # an import, a compiler or a driver can fail in any way at all
         return why_lost(error)
     return None

@@ -1,17 +1,43 @@
+import math
+
 import pytest
 import torch
 
 from digitknn import Index
 from digitknn.search import backends
+from digitknn.search.cpu import backend as cpu
 from digitknn.search.product import has_vnni
 
 cuda = pytest.mark.cuda
 INT_MM = torch._int_mm
 
 
+@pytest.fixture(autouse=True)
+def always_compile(monkeypatch):
+    """Else the first small searches of a process would test plain torch, and not the kernels."""
+    monkeypatch.setattr(cpu, "PLAIN_PRODUCTS", 0)
+
+
+@pytest.fixture
+def never_compile(monkeypatch, always_compile):
+    monkeypatch.setattr(cpu, "PLAIN_PRODUCTS", math.inf)
+
+
+@pytest.fixture
+def without_vnni(monkeypatch):
+    monkeypatch.setattr("digitknn._utils.simd.multiplies_bytes", lambda: False)
+
+
+@pytest.fixture
+def always_coarse(monkeypatch):
+    """Whatever the data. A CPU without VNNI takes portable code for the products."""
+    monkeypatch.setattr("digitknn._utils.simd.multiplies_bytes", lambda: True)
+    monkeypatch.setattr("digitknn.search.cpu.coarse._near_distance", lambda *_: math.inf)
+    monkeypatch.setattr("digitknn.search.cpu.dots.MIN_QUERIES", 0)
+
+
 @pytest.fixture
 def always_prune(monkeypatch):
-    cpu = pytest.importorskip("digitknn.search.cpu.backend")
     for threshold in ("QUERIES_TO_REPAY", "BYTES_TO_REPAY", "MIN_REFERENCES"):
         monkeypatch.setattr(cpu, threshold, 0)
     monkeypatch.setattr(cpu, "has_vnni", lambda: False)
@@ -67,7 +93,9 @@ REAL = [
 BYTES = [
     "torch cpu",
     "int8 cpu",
-    "int8 cpu always_prune",
+    "int8 cpu never_compile",
+    "int8 cpu always_prune without_vnni",
+    "int8 cpu always_prune always_coarse",
     "int8 cpu product_on_cpu",
     "triton cpu triton_on_cpu",
     pytest.param("torch cuda", marks=cuda),

@@ -60,7 +60,7 @@ def test_numba_gives_wrong_sums(monkeypatch, falls_back):
 
 
 def test_numba_is_missing(monkeypatch, falls_back):
-    monkeypatch.setitem(sys.modules, "digitknn.search.cpu.backend", None)
+    monkeypatch.setitem(sys.modules, "digitknn.search.cpu.direct", None)
     falls_back("int8", "torch", "ModuleNotFoundError", "pip install")
 
 
@@ -68,6 +68,15 @@ def test_pruning_gives_wrong_sums(monkeypatch, always_prune, caplog):
     spoil(monkeypatch, pytest.importorskip("digitknn.search.cpu.pruned").PrunedScan)
     assert_exact(Index(REFERENCES, device="cpu"), REFERENCES, QUERIES, 5)
     assert "pruning cannot be used, as it gave a wrong answer" in caplog.text
+
+
+def test_pruning_runs_out_of_memory(monkeypatch, always_prune, caplog):
+    pruned = pytest.importorskip("digitknn.search.cpu.pruned")
+    fail_at_full_size(monkeypatch, pruned.PrunedScan, "__init__", MemoryError())
+    index = Index(REFERENCES, device="cpu")
+    assert_exact(index, REFERENCES, QUERIES, 5)
+    assert index.backend == "int8"
+    assert "pruning cannot be used, as it ran out of memory" in caplog.text
 
 
 def test_a_cpus_product_gives_wrong_sums(monkeypatch, always_prune, caplog):

@@ -4,17 +4,24 @@ import hashlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 
 from digitknn import Index
+from digitknn._utils.notices import SLOWER
 from digitknn.search.product import has_vnni
 from digitknn.voting import vote, weigh
 
+CPU_INFO = Path("/proc/cpuinfo")
 DISTANCE_SUM = 345_059_984_009
 INDEX_HASH = "1a21ba3a2f90bc09a740d018e0a995f205faceb9f3680d690d39ca7928c832d8"
 ERRORS = {"nearest": [309, 283, 307, 369], "lowest": [309, 295, 312, 375]}
+MANHATTAN_SUM = 115_766_135  # for the first 500 test images
+needs_avx_vnni = pytest.mark.skipif(
+    not (CPU_INFO.exists() and "avx_vnni" in CPU_INFO.read_text()), reason="needs AVX-VNNI"
+)
 ON_CUDA = [
     pytest.param((name, "cuda"), marks=pytest.mark.cuda) for name in ("torch", "int8", "triton")
 ]
@@ -47,6 +54,11 @@ def test_errors(searched, mnist, ties):
     assert [int((each != test.labels).sum()) for each in winners] == ERRORS[ties]
 
 
+def test_manhattan(mnist):
+    found = Index(mnist[0].images, p=1, device="cpu").search(mnist[1].images[:500])
+    assert found.distances.sum() == MANHATTAN_SUM
+
+
 def test_a_single_query_with_odd_strides(searched, mnist):
     index, found = searched
     query = mnist[1].images[7].numpy().ravel()
@@ -56,7 +68,11 @@ def test_a_single_query_with_odd_strides(searched, mnist):
 @pytest.mark.skipif(torch.backends.cpu.get_cpu_capability()[:3] != "AVX", reason="needs AVX2")
 @pytest.mark.parametrize(
     ("name", "features", "widest"),
-    [("haswell", "+avx2", "ymm"), ("generic", "", "xmm")],  # the second is the code for Arm
+    [
+        ("haswell", "+avx2", "ymm"),
+        ("generic", "", "xmm"),  # the code for Arm
+        pytest.param("alderlake", "+avx2,+avxvnni", "ymm", marks=needs_avx_vnni),
+    ],
 )
 def test_other_instruction_sets(name, features, widest, tmp_path):
     program = """
@@ -67,10 +83,14 @@ index = digitknn.Index(train.images, device="cpu", backend="int8")
 indices = index.search(test.images).indices
 code = "".join(advance.inspect_asm().values())
 print(hashlib.sha256(indices.numpy().tobytes()).hexdigest())
+manhattan = digitknn.Index(train.images, p=1, device="cpu", backend="int8")
+print(int(manhattan.search(test.images[:500]).distances.sum()))
 print(*(kind for kind in ("xmm", "ymm", "zmm") if f"%{kind}" in code))
 """
     limits = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": tmp_path}
-    output = subprocess.check_output([sys.executable, "-c", program], env=os.environ | limits)
-    found_hash, found_registers = output.decode().splitlines()
-    assert found_hash == INDEX_HASH
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
+    assert done.returncode == 0 and SLOWER not in done.stderr, done.stderr
+    found_hash, manhattan_sum, found_registers = done.stdout.splitlines()
+    assert (found_hash, int(manhattan_sum)) == (INDEX_HASH, MANHATTAN_SUM)
     assert found_registers.split()[-1] == widest

@@ -12,9 +12,11 @@ import torch
 from oracle import assert_exact, random_bytes
 
 from digitknn import Index
+from digitknn.search.cpu.coarse import fit_grid
 from digitknn.search.cpu.direct import DirectScan
+from digitknn.search.cpu.grouped import GroupedScan
 from digitknn.search.cpu.pruned import PrunedScan
-from digitknn.search.cpu.sketch import RADIUS, STAGE, Sketcher
+from digitknn.search.cpu.sketch import COORDINATES, RADIUS, STAGE, Sketcher
 
 
 def near_ties(rng):
@@ -63,6 +65,7 @@ def uneven_columns(rng):
 
 HARD = [near_ties, on_a_line, off_the_axes, outliers, far_queries, far_queries_and_outliers]
 HARD += [tiny, uneven_columns]
+COARSE_WIDTH = 224  # the most columns that a coarse sketch can keep
 
 
 def backend_of(index):
@@ -75,11 +78,82 @@ def scan_of(index):
 
 @pytest.mark.parametrize("make", HARD)
 @pytest.mark.parametrize("k", [1, 20])
-def test_nothing_true_is_lost(make, k, always_prune):
-    rows = make(np.random.default_rng(0))
+@pytest.mark.parametrize("sketches", ["without_vnni", "always_coarse"])
+def test_nothing_true_is_lost(make, k, sketches, always_prune, request):
+    request.getfixturevalue(sketches)
+    rows = make(np.random.default_rng(0))[:, : COARSE_WIDTH if sketches == "always_coarse" else None]
     index = Index(rows[:850], device="cpu")
     assert_exact(index, rows[:850], rows[840:], k)
     assert isinstance(scan_of(index), PrunedScan)
+    assert (scan_of(index).grid is None) == (sketches == "without_vnni")
+
+
+@pytest.mark.parametrize("make", HARD)
+def test_the_coarse_bound_holds_after_every_stage(make, always_coarse):
+    rows = make(np.random.default_rng(1))[::3, :COARSE_WIDTH].copy()
+    sketcher = Sketcher(torch.from_numpy(rows[:250]))
+    sketches, norms = sketcher.allocate(300)
+    sketcher.fill(rows, sketches, norms, as_queries=False)
+    grid = fit_grid(sketches[:250])
+    theirs, ours = grid.coarsen(sketches, False), grid.coarsen(-sketches, True)
+    coordinates = sketches[:, np.arange(sketches.shape[1]) % STAGE < COORDINATES].astype(float)
+    reach = (
+        np.linalg.norm(coordinates[:, None] - coordinates, axis=2) / grid.finest
+        + ours.errors[:, None]
+        + theirs.errors
+    )
+    sums = theirs.norms / 2
+    for stage, size in enumerate(4**grid.doublings):
+        q, r = (side.words[:, 8 * stage : 8 * stage + 8].copy() for side in (ours, theirs))
+        products = q.view(np.int8)[:, :28].astype(int) @ r.view(np.uint8)[:, :28].T
+        products += q.view(np.int16)[:, 14:].astype(int) @ r.view(np.int16)[:, 14:].T
+        sums, still_to_go = sums + size * products, ours.words[:, 8 * len(grid.doublings) + stage]
+        bounds = 2 * (sums - still_to_go[:, None]) + ours.norms[:, None]
+        assert (bounds <= reach**2 + 1e-6).all()
+    assert (bounds >= 0).all() and not bounds.diagonal().any()  # at last they are distances
+
+
+def test_bytes_are_too_coarse_for_close_neighbours(mnist, monkeypatch):
+    monkeypatch.setattr("digitknn._utils.simd.multiplies_bytes", lambda: True)
+    assert PrunedScan(mnist[0].images[:3000].flatten(1), 2).grid is not None
+    assert PrunedScan(torch.from_numpy(on_a_line(np.random.default_rng(0))), 2).grid is None
+
+
+def repeated_columns(rng):
+    """The Manhattan bound is tight, so only its slack saves a true neighbour."""
+    return rng.integers(100, 103, (900, 1), np.uint8).repeat(300, 1) + (
+        rng.random((900, 300)) < 0.1
+    )
+
+
+def rare_bright_rows(rng):
+    """Their sums are beyond what the sample's step can hold."""
+    rows = rng.integers(0, 4, (900, 200), np.uint8)
+    rows[1::2] *= 80
+    return rows
+
+
+@pytest.mark.parametrize("make", [near_ties, off_the_axes, repeated_columns, rare_bright_rows])
+@pytest.mark.parametrize("k", [1, 30, 850])
+def test_no_manhattan_neighbour_is_lost(make, k, always_prune, monkeypatch):
+    monkeypatch.setattr("digitknn.search.cpu.grouped.SAMPLE_ROWS", 425)  # the even rows
+    rows = make(np.random.default_rng(0))
+    index = Index(rows[:850], p=1, device="cpu")
+    assert_exact(index, rows[:850], rows[840:], k)
+    assert isinstance(scan_of(index), GroupedScan)
+
+
+def test_a_few_small_searches_do_without_numba():
+    program = """
+import sys, digitknn
+train, test = digitknn.load_mnist()
+index = digitknn.Index(train.images, device="cpu")
+for _ in range(5):
+    print(int(index.search(test.images[:3]).distances.sum()), "numba" in sys.modules)
+print(int(index.search(test.images[:300]).distances[:3].sum()), "numba" in sys.modules)
+"""
+    *small, large = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
+    assert large.endswith("True") and small == [large.replace("True", "False")] * 5
 
 
 @pytest.mark.parametrize("make", HARD)
@@ -117,7 +191,7 @@ def test_compiles_for_avx512():
     program = """
 import numba, numpy
 from digitknn.search.cpu import bounds
-blocks = bounds.as_blocks(numpy.zeros((16, 16), "int16"), numpy.zeros(16, int), numpy.arange(16))
+blocks = bounds.as_blocks(numpy.zeros((16, 8), "int32"), numpy.zeros(16, int), numpy.arange(16))
 arguments = numpy.zeros((4, 8), "int32"), blocks, bounds.empty_worklist(1), 1
 types = tuple(map(numba.typeof, arguments))
 bounds.advance.compile(types)
@@ -126,6 +200,7 @@ print(bounds.advance.inspect_asm(types))
     target = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": "+avx2,+avx512bw,+avx512vnni"}
     assembly = subprocess.check_output([sys.executable, "-c", program], env=os.environ | target)
     assert len(re.findall(rb"(vpmaddwd|vpdpwssd).*zmm", assembly)) >= 32
+    assert len(re.findall(rb"vpdpbusd.*zmm", assembly)) >= 28
 
 
 @pytest.mark.parametrize("k", [1, 300, 5000])

@@ -10,47 +10,47 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from digitknn._utils import simd
 from digitknn._utils.jit import inline, subroutine
-from digitknn.search.cpu import simd
-from digitknn.search.cpu.distances import Array, aligned_empty
-from digitknn.search.cpu.simd import LANES
+from digitknn._utils.simd import LANES, aligned_empty
+from digitknn.search.cpu.distances import Array
 from digitknn.search.cpu.sketch import STAGE
 
 TILE = 4  # queries; with 2, fetching the references took longer than multiplying them
-PAIRS = STAGE // 2  # a lane holds two int16 values
-# Every bound lies strictly between these.
-PASS_NONE, PASS_ALL = -500_000_000, 1_400_000_000
+WORDS = STAGE // 2  # int32 values in a stage; each holds two int16 values, or four bytes
+PASS_ALL = 1_400_000_000  # a cutoff above every bound
 
 
 class Blocks(NamedTuple):
-    """Sketches in blocks of 16. One load brings the same two values of all of a block."""
+    """Sketches in blocks of 16. One load brings the same word of all of a block."""
 
-    stages: Array  # int32 (stage, block, pair, lane)
+    stages: Array  # int32 (stage, block, word, lane)
     half_norms: Array  # int32 (block * LANES + lane,)
+    doublings: Array  # (stage,) of a coarse sketch's steps; empty for int16 sketches
 
 
 class Worklist(NamedTuple):
-    blocks: Array  # (n,) the live ones come first
+    blocks: Array  # the live ones come first; a whole vector may be stored after them
     bounds: Array  # int32 (n, TILE, LANES)
     cutoffs: Array  # int32 (TILE,)
 
 
-def as_blocks(sketches: Array, norms: Array, order: Array) -> Blocks:
-    """`order` says which sketch goes in each lane."""
-    pairs = torch.from_numpy(sketches).view(torch.int32).unflatten(1, (-1, PAIRS))
-    stages = torch.from_numpy(
-        aligned_empty((pairs.shape[1], len(order) // LANES, PAIRS, LANES), np.int32)
-    )
+def as_blocks(words: Array, norms: Array, order: Array, doublings: Array | None = None) -> Blocks:
+    """`words` are sketches as int32 values, and `order` says which goes in each lane."""
+    by_stage = torch.from_numpy(words).unflatten(1, (-1, WORDS))
+    shape = by_stage.shape[1], len(order) // LANES, WORDS, LANES
+    stages = torch.from_numpy(aligned_empty(shape, np.int32))
     for stage in range(len(stages)):
-        stages[stage] = (
-            pairs[:, stage].index_select(0, torch.from_numpy(order)).view(-1, LANES, PAIRS).mT
-        )
-    return Blocks(stages.numpy(), torch.from_numpy(norms[order] // 2).int().numpy())
+        ordered = by_stage[:, stage].index_select(0, torch.from_numpy(order))
+        stages[stage] = ordered.view(-1, LANES, WORDS).mT
+    half_norms = aligned_empty(order.shape, np.int32)
+    half_norms[:] = norms[order] // (2 if doublings is None else 2 * 4 ** doublings[0])
+    return Blocks(stages.numpy(), half_norms, np.empty(0, int) if doublings is None else doublings)
 
 
 def empty_worklist(n_blocks: int) -> Worklist:
     return Worklist(
-        np.empty(n_blocks, np.uint32),
+        np.empty(n_blocks + LANES, np.uint32),
         aligned_empty((n_blocks, TILE, LANES), np.int32),
         np.empty(TILE, np.int32),
     )
@@ -60,37 +60,82 @@ def empty_worklist(n_blocks: int) -> Worklist:
 def advance(tile: Array, references: Blocks, work: Worklist, count: int) -> int:
     """Take the first `count` blocks of the worklist through all stages.
 
-    `tile` is four negated sketches, as int32 pairs. Returns how many blocks stay alive.
+    `tile` is four negated sketches, as words. Returns how many blocks stay alive.
     """
-    a_cutoff, b_cutoff = simd.broadcast(work.cutoffs[0]), simd.broadcast(work.cutoffs[1])
-    c_cutoff, d_cutoff = simd.broadcast(work.cutoffs[2]), simd.broadcast(work.cutoffs[3])
     for stage in range(len(references.stages)):
         if count == 0:
             break
-        a_pairs = simd.broadcast_eight(tile[0], stage * PAIRS)
-        b_pairs = simd.broadcast_eight(tile[1], stage * PAIRS)
-        c_pairs = simd.broadcast_eight(tile[2], stage * PAIRS)
-        d_pairs = simd.broadcast_eight(tile[3], stage * PAIRS)
-        values, alive = references.stages[stage], 0
-        for n in range(count):
-            block = np.int64(work.blocks[np.uint64(n)])
-            if stage == 0:
-                a = b = c = d = simd.load(references.half_norms, block * LANES)
-            else:
-                a, b = _load(work, n, 0), _load(work, n, 1)
-                c, d = _load(work, n, 2), _load(work, n, 3)
-            for pair in range(PAIRS):
-                theirs = simd.load(values, (block * PAIRS + pair) * LANES)
-                a = simd.multiply_add(a, theirs, a_pairs[pair])
-                b = simd.multiply_add(b, theirs, b_pairs[pair])
-                c = simd.multiply_add(c, theirs, c_pairs[pair])
-                d = simd.multiply_add(d, theirs, d_pairs[pair])
-            work.blocks[np.uint64(alive)] = block
-            for member, bounds in enumerate((a, b, c, d)):
-                simd.store(work.bounds, (alive * TILE + member) * LANES, bounds)
-            alive += simd.any_less((a, b, c, d), (a_cutoff, b_cutoff, c_cutoff, d_cutoff))
-        count = alive
+        if len(references.doublings):  # each call is inlined, and becomes a loop of its own
+            count = _one_stage(tile, references, work, count, stage, np.True_)
+        else:
+            count = _one_stage(tile, references, work, count, stage, np.False_)
     return count
+
+
+@inline
+def advance_all(tile: Array, references: Blocks, work: Worklist) -> int:
+    count = references.stages.shape[1]
+    for block in range(count):
+        work.blocks[block] = block
+    return int(advance(tile, references, work, count))
+
+
+@inline
+def _one_stage(
+    tile: Array, references: Blocks, work: Worklist, count: int, stage: int, is_coarse: np.bool_
+) -> int:
+    values, alive = references.stages[stage], 0
+    cutoffs = (
+        _cutoff(tile, references, work, stage, 0),
+        _cutoff(tile, references, work, stage, 1),
+        _cutoff(tile, references, work, stage, 2),
+        _cutoff(tile, references, work, stage, 3),
+    )
+    a_words = simd.broadcast_eight(tile[0], stage * WORDS)
+    b_words = simd.broadcast_eight(tile[1], stage * WORDS)
+    c_words = simd.broadcast_eight(tile[2], stage * WORDS)
+    d_words = simd.broadcast_eight(tile[3], stage * WORDS)
+    finer = 0  # a bound counts in squares of its stage's step
+    if is_coarse and stage > 0:
+        finer = 2 * (references.doublings[stage - 1] - references.doublings[stage])
+    for n in range(count):
+        block = np.int64(work.blocks[np.uint64(n)])
+        if stage == 0:
+            a = b = c = d = simd.load(references.half_norms, block * LANES)
+        else:
+            a, b, c, d = _load(work, n, 0), _load(work, n, 1), _load(work, n, 2), _load(work, n, 3)
+            if is_coarse:
+                a, b = simd.shift_left(a, finer), simd.shift_left(b, finer)
+                c, d = simd.shift_left(c, finer), simd.shift_left(d, finer)
+        for word in range(WORDS):
+            theirs = simd.load(values, (block * WORDS + word) * LANES)
+            holds_bytes = is_coarse and word < WORDS - 1
+            a = _multiply_add(a, theirs, a_words[word], holds_bytes)
+            b = _multiply_add(b, theirs, b_words[word], holds_bytes)
+            c = _multiply_add(c, theirs, c_words[word], holds_bytes)
+            d = _multiply_add(d, theirs, d_words[word], holds_bytes)
+        work.blocks[np.uint64(alive)] = block
+        for member, bounds in enumerate((a, b, c, d)):
+            simd.store(work.bounds, (alive * TILE + member) * LANES, bounds)
+        alive += simd.any_less((a, b, c, d), cutoffs)
+    return alive
+
+
+@inline
+def _cutoff(tile: Array, references: Blocks, work: Worklist, stage: int, member: int) -> Any:
+    """A coarse stage has units of its own, and lacks what later stages take off."""
+    cutoff, n_stages = np.int64(work.cutoffs[member]), len(references.doublings)
+    if n_stages:
+        cutoff += tile[member, np.uint64(n_stages * WORDS + stage)]
+        cutoff = -(-cutoff >> 2 * references.doublings[np.uint64(stage)])  # rounded up
+    return simd.broadcast(cutoff)
+
+
+@inline
+def _multiply_add(total: Any, theirs: Any, ours: Any, holds_bytes: bool) -> Any:
+    if holds_bytes:
+        return simd.multiply_add_bytes(total, theirs, ours)
+    return simd.multiply_add(total, theirs, ours)
 
 
 @inline
@@ -106,6 +151,14 @@ def passing(work: Worklist, n: int, member: int) -> int:
 
 
 @inline
+def passing_any(work: Worklist, n: int) -> int:
+    mask = 0
+    for member in range(TILE):
+        mask |= passing(work, n, member)
+    return mask
+
+
+@inline
 def pass_all(work: Worklist) -> None:
     for member in range(TILE):
         work.cutoffs[member] = PASS_ALL
@@ -115,7 +168,11 @@ def pass_all(work: Worklist) -> None:
 def pass_best(work: Worklist, count: int, wanted: int) -> None:
     """By bisection, set each query's cutoff so that `wanted` of its bounds pass, or a few more."""
     for member in range(TILE):
-        low, high = PASS_NONE, PASS_ALL
+        lows, highs = simd.broadcast(PASS_ALL), simd.broadcast(-PASS_ALL)
+        for n in range(count):
+            bounds = _load(work, n, member)
+            lows, highs = simd.minimum(lows, bounds), simd.maximum(highs, bounds)
+        low, high = simd.lowest(lows), simd.highest(highs) + 1
         while high - low > 1:
             middle, n_passing = (low + high) >> 1, 0
             cutoff = simd.broadcast(middle)

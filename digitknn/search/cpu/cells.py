@@ -8,17 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from digitknn._utils import simd
 from digitknn._utils.jit import inline, kernel
+from digitknn._utils.simd import LANES
 from digitknn.search.cpu.bounds import (
+    PASS_ALL,
     TILE,
     Blocks,
     Worklist,
-    advance,
+    advance_all,
     as_blocks,
     pass_all,
+    passing,
 )
 from digitknn.search.cpu.distances import Array
-from digitknn.search.cpu.simd import LANES
 from digitknn.search.cpu.sketch import COORDINATES, STAGE
 
 CELL = 128  # references; 64 and 256 were both slower on MNIST
@@ -27,22 +30,20 @@ CELL = 128  # references; 64 and 256 were both slower on MNIST
 def form_cells(sketches: Array) -> tuple[Array, Blocks]:
     """The references cell by cell, the last repeated to fill its cell; and the cells' centres."""
     points = torch.from_numpy(sketches[:, : 2 * STAGE]).float()
-    points.view(len(points), -1, STAGE)[:, :, COORDINATES:] = 0  # tails are not coordinates
-    order = np.pad(_alike_together(points).numpy(), (0, -len(points) % CELL), "edge")
+    order = _alike_together(points[:, :STAGE].clone()).numpy()  # in the space of the balls
+    order = np.pad(order, (0, -len(points) % CELL), "edge")
+    points.view(len(points), -1, STAGE)[:, :, COORDINATES:] = 0  # a centre has no tails
     centres = points[order].view(-1, CELL, points.shape[1]).mean(dim=1).short()
     norms = centres.long().square().sum(dim=1)
     lanes = np.pad(np.arange(len(centres)), (0, -len(centres) % LANES), "edge")
-    return order, as_blocks(centres.numpy(), norms.numpy(), lanes)
+    return order, as_blocks(centres.numpy().view(np.int32), norms.numpy(), lanes)
 
 
 @inline
 def measure_centres(tile: Array, centres: Blocks, work: Worklist) -> int:
     """Fill the worklist with the tile's distances to all cells. Returns its length."""
-    count = centres.stages.shape[1]
-    for block in range(count):
-        work.blocks[block] = block
     pass_all(work)
-    return int(advance(tile, centres, work, count))
+    return int(advance_all(tile, centres, work))
 
 
 @kernel
@@ -51,11 +52,15 @@ def find_homes(tiles: Array, centres: Blocks, work: Worklist, homes: Array) -> N
     for tile in range(len(tiles)):
         count = measure_centres(tiles[tile], centres, work)
         for member in range(TILE):
-            first = second = 1 << 62
-            for cell in range(count * LANES):
-                bound = np.int64(work.bounds[cell // LANES, member, cell % LANES])
-                key = int(bound << 24 | cell)
-                first, second = min(first, key), min(second, max(first, key))
+            first = second = PASS_ALL << 24
+            for n in range(count):
+                mask = passing(work, n, member)
+                while mask:
+                    lane = simd.lowest_bit(mask)
+                    mask &= mask - 1
+                    key = int(np.int64(work.bounds[n, member, lane]) << 24 | n * LANES + lane)
+                    first, second = min(first, key), min(second, max(first, key))
+                    work.cutoffs[member] = second >> 24
             homes[tile, member] = (first & 0xFFFFFF) << 24 | second & 0xFFFFFF
 
 

@@ -18,6 +18,10 @@ VALUES_PER_THREAD = 1 << 19  # less work than this does not repay waking a threa
 # Ctrl-C has to wait for a kernel, so one call stays near a tenth of a second.
 VALUES_PER_CALL = 1 << 27
 POW_COST = 32  # times that of a vectorised power
+# The scans with bounds take one call for a group of queries.
+GROUP = 512  # queries that pass over a span of references while it is in the cache
+BYTES_PER_CALL = 1 << 34  # of references that a group may have to read
+NEIGHBORS_PER_CALL = 256_000
 
 
 class DirectScan:
@@ -47,6 +51,10 @@ class DirectScan:
         unit = -(-VALUES_PER_THREAD // (cost * self.references.size))
         in_parallel(scan, len(rows), GROUP_BYTES // max(rows[0].nbytes, k), unit)
         return Neighbors(torch.from_numpy(distances), torch.from_numpy(indices))
+
+
+def queries_per_call(references: Array, k: int) -> int:
+    return min(GROUP, BYTES_PER_CALL // references.nbytes, NEIGHBORS_PER_CALL // k)
 
 
 def empty_result(queries: Array, k: int) -> tuple[Array, Array]:

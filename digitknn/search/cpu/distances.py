@@ -7,21 +7,21 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
+from digitknn._utils import simd
 from digitknn._utils.jit import INLINE, inline
-from digitknn.search.cpu import simd
+from digitknn._utils.simd import BYTES_PER_VECTOR
 
 Array = np.ndarray
-BYTES_PER_VECTOR = 4 * simd.LANES
 BYTES_PER_SUM = 1 << 15  # so many squared differences fit an int32
 VECTORISED_POWERS = (1, 2, 3)
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: type) -> Array:
-    """An array that starts on a line of the cache, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.empty(size + BYTES_PER_VECTOR, np.uint8)
-    start = -room.ctypes.data % BYTES_PER_VECTOR
-    return room[start : start + size].view(dtype).reshape(shape)
+@inline
+def fetch(references: Array, j: int) -> None:
+    """Start bringing a row from memory. A vector is as long as a line of the cache."""
+    width = references.shape[1]
+    for column in range(0, width, BYTES_PER_VECTOR // references.itemsize):
+        simd.prefetch(references, j * width + column)
 
 
 def distance(queries: Array, i: int, references: Array, j: int, p: float) -> float:
@@ -47,23 +47,22 @@ def _byte_distance(queries: Array, i: int, references: Array, j: int, p: float) 
         sums, column = simd.zeros(), start
         last = min(start + BYTES_PER_SUM, width) - BYTES_PER_VECTOR
         while column < last:
-            gaps = simd.byte_differences(queries, a + column, references, b + column, 0)
-            sums = _add_powers(sums, gaps, p)
+            ours, theirs = simd.load(queries, a + column), simd.load(references, b + column)
+            sums = _add_powers(sums, ours, theirs, p)
             column += BYTES_PER_VECTOR
         # The last vector ends with the row, and skips what the one before it has counted.
-        gaps = simd.byte_differences(queries, a + last, references, b + last, column - last)
-        total += simd.add_up(_add_powers(sums, gaps, p))
+        ours = simd.load(queries, a + last)
+        theirs = simd.join_bytes(ours, simd.load(references, b + last), column - last)
+        total += simd.add_up(_add_powers(sums, ours, theirs, p))
     return float(total)
 
 
 @inline
-def _add_powers(sums: Any, gaps: Any, p: float) -> Any:
-    even, odd = gaps
-    if p == 2:
-        return simd.add(
-            sums, simd.multiply_add(simd.multiply_add(simd.zeros(), even, even), odd, odd)
-        )
-    return simd.multiply_add(sums, simd.add(even, odd), simd.broadcast(1 << 16 | 1))
+def _add_powers(sums: Any, ours: Any, theirs: Any, p: float) -> Any:
+    if p == 1:
+        return simd.add(sums, simd.sum_gaps(ours, theirs))
+    even, odd = simd.byte_gaps(ours, theirs)
+    return simd.add(sums, simd.multiply_add(simd.multiply_add(simd.zeros(), even, even), odd, odd))
 
 
 def _real_distance(queries: Array, i: int, references: Array, j: int, p: float) -> float:

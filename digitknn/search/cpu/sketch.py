@@ -17,17 +17,18 @@ import torch
 from torch import Tensor
 
 from digitknn._utils.jit import inline, kernel
-from digitknn.search.cpu.distances import Array, aligned_empty
+from digitknn._utils.simd import aligned_empty
+from digitknn.search.cpu.distances import Array
 
 STAGE = 16
 COORDINATES = STAGE - 2
 RADIUS = 30_000  # no sketch is longer, so values fit an int16 and sums an int32
-MAX_WIDTH = 1 << 16  # rounding then lengthens a sketch by at most 128
 MAX_AXES = 10 * COORDINATES - 1  # 8 and 14 stages were no faster
 ROWS = 4  # that are projected together
 SAMPLE_ROWS = 2048
 PROBE_ROWS = 64
 QUIET_SHARE = 0.002  # of the variance; the columns that hold so little are left out of the axes
+COLUMN_MULTIPLE = 16  # an axis is then whole vectors, and starts on a line of the cache
 # An exact distance costs several times what a reference does in a scan of whole sketches.
 MAX_SURVIVORS = 1 / 8
 
@@ -75,8 +76,8 @@ class Sketcher:
 def _varying_columns(sample: Tensor) -> Tensor:
     """In order. A third of MNIST's pixels are nearly always blank, and need no multiplying."""
     variances, columns = sample.var(dim=0, correction=0).sort()
-    is_quiet = variances.cumsum(dim=0) < QUIET_SHARE * variances.sum()
-    return columns[~is_quiet].sort().values
+    n_varying = int((variances.cumsum(dim=0) >= QUIET_SHARE * variances.sum()).sum())
+    return columns[-(n_varying + -n_varying % COLUMN_MULTIPLE) :].sort().values
 
 
 def _principal_axes(sample: Tensor) -> Tensor:
