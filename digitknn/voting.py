@@ -37,12 +37,17 @@ def weigh(distances: Tensor, weights: Weights, p: float = 2) -> Tensor:
     return torch.where(exact[:, :1], exact.double(), weighed)
 
 
+def tally(labels: Tensor, weights: Tensor, n_classes: int) -> Tensor:
+    """Each class's total weight, (n_queries, n_classes)."""
+    return weights.new_zeros(len(labels), n_classes).scatter_add_(1, labels, weights)
+
+
 def vote(labels: Tensor, weights: Tensor, n_classes: int, ties: Ties) -> Vote:
     """Let neighbours vote. `labels` and `weights` are (n_queries, k), nearest first.
 
     A tie goes to the tied class with the `nearest` member, or to the `lowest` tied label.
     """
-    totals = weights.new_zeros(len(labels), n_classes).scatter_add_(1, labels, weights)
+    totals = tally(labels, weights, n_classes)
     leading = totals == totals.amax(dim=1, keepdim=True)
     shares = totals / totals.sum(dim=1, keepdim=True)
     return Vote(_break_ties(leading[:, None], labels, ties)[:, 0], shares, leading.sum(dim=1) > 1)

@@ -25,8 +25,8 @@ def fake():
     with FakeTensorMode(shape_env=ShapeEnv()):
         yield lambda *size, dtype=torch.uint8: torch.empty(size, dtype=dtype, device=CARD)
     shape.edges._coordinates.cache_clear()
-    shape.features._tables.cache_clear()
-    shape.reranking._softened_gradients.cache_clear()
+    shape.pooling.tables.cache_clear()
+    shape.matching.softened_gradients.cache_clear()
 
 
 def test_fake_tensors_do_catch_mixed_devices(fake):

@@ -11,7 +11,7 @@ from digitknn.recognition.methods import Method, Reranking
 from digitknn.recognition.references import References
 from digitknn.search import Neighbors
 from digitknn.shape import rerank_scores
-from digitknn.voting import Vote, vote, weigh
+from digitknn.voting import Vote, tally, vote, weigh
 
 CLOSE_CALLS_PER_STEP = 512
 
@@ -89,28 +89,43 @@ def rank(method: Method, references: References, images: Tensor, found: Neighbor
         scores=found.distances.double(),
         close_call=torch.zeros(len(images), dtype=torch.bool, device=images.device),
     )
-    if reranking := method.reranking:
-        shares = ranking.vote(reranking.voters, "lowest").shares
-        ranking.close_call.copy_(shares.amax(dim=1) < reranking.close_call_share)
-        close_calls = ranking.close_call.nonzero()[:, 0]
-        for start in range(0, len(close_calls), CLOSE_CALLS_PER_STEP):
-            _rerank(ranking, close_calls[start : start + CLOSE_CALLS_PER_STEP], reranking)
-    return ranking
+    return _rerank_close_calls(ranking, method.reranking) if method.reranking else ranking
 
 
-def _rerank(ranking: Ranking, rows: Tensor, reranking: Reranking) -> None:
-    where = rows, slice(ranking.method.depth)
-    references, indices = ranking.references, ranking.indices[where]
-    scores = rerank_scores(
-        ranking.images[rows],
-        ranking.distances[where],
+def _rerank_close_calls(ranking: Ranking, reranking: Reranking) -> Ranking:
+    labels, weights = ranking.labels[:, : reranking.voters], ranking.weights(reranking.voters)
+    totals = tally(labels, weights, ranking.references.n_classes)
+    close_call = totals.amax(dim=1) / totals.sum(dim=1) < reranking.close_call_share
+    rows = close_call.nonzero()[:, 0]
+    if len(rows) == 0:
+        return ranking
+    steps = [_rescore(ranking.only(step), reranking) for step in rows.split(CLOSE_CALLS_PER_STEP)]
+    scores, order = torch.cat(steps).sort(dim=1, stable=True)
+
+    def reordered(column: Tensor) -> Tensor:
+        return column.index_copy(0, rows, column[rows].gather(1, order))
+
+    return replace(
+        ranking,
+        indices=reordered(ranking.indices),
+        labels=reordered(ranking.labels),
+        distances=reordered(ranking.distances),
+        scores=ranking.scores.index_copy(0, rows, scores),
+        close_call=close_call,
+    )
+
+
+def _rescore(ranking: Ranking, reranking: Reranking) -> Tensor:
+    """New scores for the method's depth of candidates. Any beyond them keep theirs."""
+    references, depth = ranking.references, ranking.method.depth
+    indices, old = ranking.indices[:, :depth], ranking.scores[:, :depth]
+    scores = references.scales(indices) * rerank_scores(
+        ranking.images,
+        ranking.distances[:, :depth],
         references.images(indices),
         references.vectors(indices),
         reranking.hubness_power,
     )
-    scores, order = (scores * references.scales(indices)).sort(dim=1, stable=True)
-    # The last keeps its old score, so that all stay ahead of any candidates beyond them.
-    last = ranking.scores[where][:, -1:]
-    ranking.scores[where] = scores * (last / scores[:, -1:].clamp(min=1e-300))
-    for column in (ranking.indices, ranking.labels, ranking.distances):
-        column[where] = column[where].gather(1, order)
+    # The worst takes the old score of the last, so that all stay ahead of those beyond.
+    scores = scores / scores.amax(dim=1, keepdim=True).clamp(min=1e-300) * old[:, -1:]
+    return torch.cat([scores, ranking.scores[:, depth:]], dim=1)

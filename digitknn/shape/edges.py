@@ -13,7 +13,7 @@ HEIGHT, WIDTH = 6.2, 4.6
 MIN_VARIANCE = 0.1  # keeps a dot or a dash from being magnified without bound
 STEEPEST = 64  # each part of a gradient is a whole number from -64 to 64
 N_SLOPES = 2 * STEEPEST + 1
-CODES_PER_STEP = {"cpu": 512, "cuda": 24_000}  # images
+CODES_PER_STEP = {"cpu": 256, "cuda": 24_000}  # images
 
 
 def deskew(images: Tensor) -> Tensor:
@@ -21,8 +21,11 @@ def deskew(images: Tensor) -> Tensor:
 
     Width goes only half of the way, so that a 1 stays narrow.
     """
-    steps, powers = _coordinates(images.device)
-    sums = images.flatten(1).double() @ powers
+    steps, digits, places = _coordinates(images.device)
+    images = images.float()
+    by_digit = images.new_empty(len(images), digits.shape[1])
+    torch.mm(images.flatten(1), digits, out=by_digit)  # `out=` escapes autocast
+    sums = (by_digit.view(-1, *places.shape) * places).sum(dim=1)
     mean_x, mean_y, xx, xy, yy = (sums[:, 1:] / sums[:, :1].clamp(min=1)).T
     variance_y = yy.addcmul(mean_y, mean_y, value=-1)
     covariance = xy.addcmul(mean_x, mean_y, value=-1)
@@ -36,15 +39,21 @@ def deskew(images: Tensor) -> Tensor:
     affine = torch.stack(parts, dim=1).div_(SIDE / 2).float()
     start, down, across = affine[:, :, None, None].split(2, dim=1)
     grid = start.addcmul(down, steps[:, None]) + across * steps
-    return grid_sample(images[:, None].float(), grid.movedim(1, 3), align_corners=False)[:, 0]
+    return grid_sample(images[:, None], grid.movedim(1, 3), align_corners=False)[:, 0]
 
 
 @functools.cache
-def _coordinates(device: torch.device) -> tuple[Tensor, Tensor]:
-    """Pixel positions from the middle, and their powers that moments are sums of."""
-    steps = torch.arange(SIDE, dtype=torch.float64, device=device) - (SIDE - 1) / 2
+def _coordinates(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Pixel positions from the middle, and their powers that moments are sums of.
+
+    A power comes as two digits in base 32, with the value of each place. Every float format sums
+    a digit's products exactly, so none needs float64, which most cards are slow at.
+    """
+    steps = torch.arange(SIDE, dtype=torch.float32, device=device) - (SIDE - 1) / 2
     y, x = (grid.flatten() for grid in torch.meshgrid(steps, steps, indexing="ij"))
-    return steps.float(), torch.stack([x**0, x, y, x * x, x * y, y * y], dim=1)
+    quarters = 4 * torch.stack([x**0, x, y, x * x, x * y, y * y], dim=1)  # whole numbers
+    places = steps.new_tensor([[32 / 4] * 6, [1 / 4] * 6], dtype=torch.float64)
+    return steps, torch.cat([quarters // 32, quarters % 32], dim=1), places
 
 
 def edge_codes(images: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from digitknn import Index, Recognizer, plots
 from digitknn.evaluation import evaluate
 from digitknn.recognition.methods import SHAPE
-from digitknn.shape import edges, features
+from digitknn.shape import edges, features, pooling
 from digitknn.voting import vote, weigh
 from scripts.measure.common import TEST, TRAIN
 
@@ -47,7 +47,7 @@ def _draw_features(deskewed):
     figure, axes = pyplot.subplots(3, figsize=(8, 3.9), layout="constrained")
     plots.digit_grid(TRAIN.images[chosen], ax=axes[0]).set_title("As written")
     plots.digit_grid(deskewed[chosen], ax=axes[1]).set_title("Deskewed")
-    planes = features.shape_features(TRAIN.images[21:22]).view(features.GRID, features.GRID, -1)
+    planes = features.shape_features(TRAIN.images[21:22]).view(pooling.GRID, pooling.GRID, -1)
     framed = torch.nn.functional.pad(planes.permute(0, 2, 1).float(), (0, 1), value=torch.nan)
     axes[2].imshow(framed.flatten(1), cmap="Blues")
     axes[2].set_title("The last one's features: its edges in each of 12 directions, at 6×6 places")

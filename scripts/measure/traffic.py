@@ -13,16 +13,16 @@ from torch.utils._pytree import tree_leaves
 
 from digitknn import Index, Recognizer
 from digitknn.search import backends, index
-from digitknn.shape import edges, features, reranking
+from digitknn.shape import edges, fastest, features, matching, pooling
 from scripts.measure.common import TEST, TRAIN
 
 GATHERS = {"embedding", "gather", "index", "index_select", "take"}
 ALLOCATIONS = {"empty", "empty_like", "new_empty", "_unsafe_view"}
 STEP_SIZES = (
     features.IMAGES_PER_STEP,
-    features.LOOKUPS_PER_STEP,
+    pooling.LOOKUPS_PER_STEP,
     edges.CODES_PER_STEP,
-    reranking.QUERIES_PER_STEP,
+    matching.QUERIES_PER_STEP,
 )
 
 
@@ -44,6 +44,8 @@ class Traffic(TorchDispatchMode):
 def cudas_batches():
     with ExitStack() as stack:
         stack.enter_context(patch.object(index, "CPU_WORKING_BYTES", index.CUDA_WORKING_BYTES))
+        for least in ("MIN_POOLED_IMAGES", "MIN_MATCHED_IMAGES"):  # a card takes no Numba kernels
+            stack.enter_context(patch.object(fastest, least, float("inf")))
         for sizes in STEP_SIZES:
             stack.enter_context(patch.dict(sizes, cpu=sizes["cuda"]))
         yield

@@ -81,7 +81,9 @@ def scan_of(index):
 @pytest.mark.parametrize("sketches", ["without_vnni", "always_coarse"])
 def test_nothing_true_is_lost(make, k, sketches, always_prune, request):
     request.getfixturevalue(sketches)
-    rows = make(np.random.default_rng(0))[:, : COARSE_WIDTH if sketches == "always_coarse" else None]
+    rows = make(np.random.default_rng(0))[
+        :, : COARSE_WIDTH if sketches == "always_coarse" else None
+    ]
     index = Index(rows[:850], device="cpu")
     assert_exact(index, rows[:850], rows[840:], k)
     assert isinstance(scan_of(index), PrunedScan)
