@@ -39,7 +39,7 @@ def erase_level_rules(
         sample = np.sort(band[:, np.flatnonzero(wall)[::5]], axis=1)
         # Quantiles along the rule look past the writing.
         profile, nearly_always = (sample[:, int(part * sample.shape[1])] for part in (0.5, 0.2))
-        peak = reach // 2 + profile[reach // 2 : -reach // 2].argmax()
+        peak = reach // 2 + int(profile[reach // 2 : -reach // 2].argmax())
         edge = COVERED * profile[peak]
         if profile[peak] < grain / 2:  # a side without a frame
             continue

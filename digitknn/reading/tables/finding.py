@@ -15,6 +15,8 @@ SEARCHED_PIXELS = 1_500_000  # a larger picture is shrunk; its rules still show
 THICKEST = 22  # of a rule; what is thicker is a bar, a shadow or the desk
 BLUR = 0.7  # evens the grain, so that a pale rule stands out from it
 EDGE = 0.45  # of the darkness close by; a blurred stroke ends at about half its own
+FAINT = 0.6  # of the grain's darkness; the grain is often darker, but not all along a wall
+SHADED = 16  # darkness; within 5 pixels, the light itself changes less
 TRIES = 8  # patches of ink; the desk, the page's edge or a photo may be larger than the table
 MOST_TURN = 35  # degrees, for each of the two directions
 SPREAD = 8  # degrees to either side, by which perspective fans the rules out
@@ -32,35 +34,59 @@ def find_table(grey: np.ndarray) -> Table | None:
     small = cv2.GaussianBlur(small, (3, 3), BLUR)
     paper = paper_of(small, THICKEST)
     darkness, grain = darkness_of(small, paper)
-    close_by = cv2.convertScaleAbs(cv2.dilate(darkness, box(3, 3)), alpha=EDGE)
-    ink = ((darkness > grain) & (darkness > close_by)).view(np.uint8)
-
-    for grid in _grids(ink, darkness):
+    ink = _ink(darkness, grain)
+    for grid in _grids(ink, darkness, cv2.convertScaleAbs(grain, alpha=FAINT), paper):
         table = grid.table if is_table(grid, ink, darkness, paper) else None
-        if table is None or not grid.framed.all():
-            table = _drawn_over(grid.table, ink, darkness, paper) or table
+        if table is None or grid.framed.sum() <= 2:
+            table = _drawn_over(grid.table, darkness, grain, paper) or table
         if table is not None:
             return Table((table.corners + 0.5) * shrink - 0.5, table.owners)
     return None
 
 
-def _grids(ink: np.ndarray, darkness: np.ndarray) -> Iterator[Grid]:
+def _ink(darkness: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """A uint8 mask of what is darker than `floor`, without the blur around dark strokes."""
+    blur = cv2.convertScaleAbs(cv2.dilate(darkness, box(3, 3)), alpha=EDGE)
+    return (darkness > cv2.max(floor, blur)).view(np.uint8)
+
+
+def _grids(
+    ink: np.ndarray, darkness: np.ndarray, floor: np.ndarray, paper: np.ndarray
+) -> Iterator[Grid]:
+    """Largest first. Rules are looked for in `ink`, and their walls in what is above `floor`."""
     for window, patch in _largest_patches(ink):
         axes = _axes(darkness[window], patch)
-        if axes is not None and (grid := _grid_along(axes, ink[window], patch)):
+        if axes is None:
+            continue
+        traces = _traces(darkness[window], floor[window], paper[window])
+        if grid := _grid_along(axes, ink[window] & patch, traces):
             corners = grid.table.corners + np.array([window[1].start, window[0].start])
             yield Grid(Table(corners, grid.table.owners), grid.framed)
 
 
+def _traces(darkness: np.ndarray, floor: np.ndarray, paper: np.ndarray) -> np.ndarray:
+    """What may show a wall where a rule is known to run, as a darkness (hysteresis).
+
+    That is fainter ink, and the edge of a shaded cell, in which a thin rule gets lost.
+    """
+    step = cv2.divide(cv2.morphologyEx(paper, cv2.MORPH_GRADIENT, box(5, 5)), paper, scale=255)
+    return cv2.max(darkness * _ink(darkness, floor), step * (step > SHADED))
+
+
 def _drawn_over(
-    lines: Table, ink: np.ndarray, darkness: np.ndarray, paper: np.ndarray
+    lines: Table, darkness: np.ndarray, grain: np.ndarray, paper: np.ndarray
 ) -> Table | None:
     """A framed table in darker ink, if the lines are those of ruled or squared paper."""
     levels = rule_darkness(lines, darkness)
     pale = np.quantile(levels[levels >= min(FAINTEST, levels.max())], 0.25)  # the paper's own
-    pen = ink & (darkness > int(DARKER * pale))
-    framed = (grid for grid in _grids(pen, darkness) if grid.framed.all())
-    return next((grid.table for grid in framed if is_table(grid, pen, darkness, paper)), None)
+    floor = np.maximum(grain, min(int(DARKER * pale), 255))
+    pen = _ink(darkness, floor)
+    for grid in _grids(pen, darkness, floor, paper):
+        # The paper's lines may just pass the floor in places. A pen passes it by far.
+        is_pen = np.median(rule_darkness(grid.table, darkness)) > DARKER**2 * pale
+        if is_pen and grid.framed.all() and is_table(grid, pen, darkness, paper):
+            return grid.table
+    return None
 
 
 Window = tuple[slice, slice]
@@ -97,22 +123,21 @@ def _axes(darkness: np.ndarray, patch: np.ndarray) -> np.ndarray | None:
     return np.array([[np.cos(level), -np.sin(upright)], [np.sin(level), np.cos(upright)]])
 
 
-def _grid_along(axes: np.ndarray, ink: np.ndarray, patch: np.ndarray) -> Grid | None:
-    """Turns the ink to the axes, finds the patch's grid, and turns that back."""
+def _grid_along(axes: np.ndarray, ink: np.ndarray, traces: np.ndarray) -> Grid | None:
+    """Turns a patch of ink to the axes, finds its grid, and turns that back."""
     height, width = ink.shape
     outline = np.array([(0, 0), (width, 0), (width, height), (0, height)]) @ np.linalg.inv(axes).T
     origin = axes @ outline.min(axis=0)
     size = np.ptp(outline, axis=0).astype(int).tolist()
     turn, flags = np.column_stack([axes, origin]), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    # Loose bits of a broken rule are not in the patch, but they count towards its walls.
-    turned, own = (cv2.warpAffine(mask, turn, size, flags=flags) for mask in (ink, ink & patch))
+    ink, traces = (cv2.warpAffine(picture, turn, size, flags=flags) for picture in (ink, traces))
 
-    level, upright = level_strokes(own), level_strokes(cv2.transpose(own))
+    level, upright = level_strokes(ink), level_strokes(cv2.transpose(ink))
     network = _largest_network(level | cv2.transpose(upright))
     level_rules, upright_rules = trace(level & network), trace(upright & cv2.transpose(network))
     if level_rules is None or upright_rules is None:
         return None
-    grid = grid_of(level_rules, upright_rules, turned)
+    grid = grid_of(level_rules, upright_rules, traces)
     if grid is None:
         return None
     return Grid(Table(grid.table.corners @ axes.T + origin, grid.table.owners), grid.framed)

@@ -13,6 +13,11 @@ from digitknn.reading.tables.rules import Rules
 NARROWEST = 9  # pixels; no digit fits between rules that are closer, so they are a double rule
 DOUBLE = 0.25  # of the usual cell's shorter side; the same, for a table seen from near by
 OVERHANG = 0.6  # of that side; rules that run on further have cells between them, but no frame
+# Shares of a rule's usual darkness.
+PALEST_RULE = 0.2  # beside the other rules; lines that show through the page are paler
+PALE = 0.2  # a wall may fade so far, as it does between shaded cells
+EVEN = 0.6  # a whole wall stays darker, unlike a dotted line or a line of print
+CORNER = 2  # pixels at each end of a wall, whose ink is the crossing rule's
 # Shares of a wall's length that have ink.
 WHOLE = 0.9  # a 1 in its cell is shorter
 PRESENT = 0.7  # writing across a merged cell covers less
@@ -50,22 +55,24 @@ class Walls(NamedTuple):
     whole: np.ndarray
 
 
-def grid_of(level: Rules, upright: Rules, ink: np.ndarray) -> Grid | None:
+def grid_of(level: Rules, upright: Rules, darkness: np.ndarray) -> Grid | None:
     """Drops what is no rule of the table, and measures the walls again, until all rules hold."""
     while len(level.curves) and len(upright.curves) and len(level.curves) + len(upright.curves) > 2:
         side = _usual_side(level, upright)
-        ys, real_ys = _with_open_sides(level, upright, side)
-        xs, real_xs = _with_open_sides(upright, level, side)
+        ys, real_ys = _with_open_sides(level, upright, side, darkness.T)
+        xs, real_xs = _with_open_sides(upright, level, side, darkness)
         if min(len(ys), len(xs)) < 3:
             break
         corners = _crossings(ys, xs)
-        floors, sides = _walls(ys, corners[..., 0], ink), _walls(xs, corners[..., 1].T, ink.T)
+        floors = _walls(ys, corners[..., 0], darkness)
+        sides = _walls(xs, corners[..., 1].T, darkness.T)
         owners = _owners(floors.present, sides.present.T)
         # The first test that a rule fails ends the round, since it misleads the later ones.
         for keep_y, keep_x in (
             (_are_rules(floors), _are_rules(sides)),
             (_not_doubles(ys, floors, side), _not_doubles(xs, sides, side)),
-            (_bound_cells(owners, sides), _bound_cells(owners.T, floors)),
+            (_part_cells(owners), _part_cells(owners.T)),
+            (_are_reached(sides, real_xs), _are_reached(floors, real_ys)),
         ):
             if not (keep_y[real_ys].all() and keep_x[real_xs].all()):
                 level, upright = level.only(keep_y[real_ys]), upright.only(keep_x[real_xs])
@@ -95,17 +102,25 @@ def _not_doubles(ys: np.ndarray, walls: Walls, side: float) -> np.ndarray:
     return ~(np.r_[close & lower_is_better, False] | np.r_[False, close & ~lower_is_better])
 
 
-def _with_open_sides(rules: Rules, crossing: Rules, side: float) -> tuple[np.ndarray, np.ndarray]:
-    """The curves, with one added at each side that has no frame; and which of them are rules."""
+def _with_open_sides(
+    rules: Rules, crossing: Rules, side: float, darkness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The curves, with one added at each side that has no frame; and which of them are rules.
+
+    `darkness` is turned so that the crossing rules are level in it.
+    """
     every_x = np.arange(rules.curves.shape[1], dtype=float)
     lengths = np.diff(crossing.ends)[:, 0]
     crossing = crossing.only(lengths >= lengths.max() / 2)  # the short ones may be writing
     added = []
-    for end, outwards in (0, -1), (-1, 1):
+    for end in 0, -1:
         y = crossing.ends[:, end]
         x = crossing.curves[np.arange(len(y)), y.astype(int)]
-        overhangs = outwards * (y - np.interp(x, every_x, rules.curves[end]))
-        run_on = overhangs > max(OVERHANG * side, NARROWEST)
+        outermost = np.interp(x, every_x, rules.curves[end])
+        overhangs = np.column_stack((y, outermost) if end == 0 else (outermost, y))
+        run_on = np.diff(overhangs)[:, 0] > max(OVERHANG * side, NARROWEST)
+        if run_on.any():  # a title's strokes may be in line with a rule, but leave a gap
+            run_on &= _walls(crossing.curves, overhangs, darkness).present[:, 0]
         if run_on.mean() >= 0.5:
             level = np.full_like(every_x, np.median(rules.bend.level(x, y)[run_on]))
             added.append([rules.bend.curve(every_x, level)])
@@ -125,26 +140,36 @@ def _crossings(ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
     return np.stack([x, y], axis=2)
 
 
-def _walls(ys: np.ndarray, corners: np.ndarray, ink: np.ndarray) -> Walls:
+def _walls(ys: np.ndarray, corners: np.ndarray, darkness: np.ndarray) -> Walls:
     """How much ink lies within a pixel of each curve. `corners` holds their x."""
-    height, width = ink.shape
+    height, width = darkness.shape
     rows = (ys.round().astype(int) + np.array([-1, 0, 1])[:, None, None]).clip(0, height - 1)
-    inked = ink[rows, np.arange(width)].any(axis=0)
+    along = darkness[rows, np.arange(width)].max(axis=0)
+    # Each rule is judged by its own darkness: the median where it has any.
+    middle = width - 1 - np.count_nonzero(along, axis=1)[:, None] // 2
+    usual = np.take_along_axis(np.sort(along, axis=1), middle, axis=1)
+    usual = np.maximum(usual, PALEST_RULE * np.median(usual))
+
+    inked, at_both_corners = _coverage(along > PALE * usual, corners)
+    present = (inked > PRESENT) | (at_both_corners & (inked > BROKEN))
+    inked, at_both_corners = _coverage(along > EVEN * usual, corners)
+    return Walls(inked, present, (inked > WHOLE) | (at_both_corners & (inked > PRESENT)))
+
+
+def _coverage(inked: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each wall, the share of it that is inked, and whether it is inked at both corners."""
     running_total = np.pad(inked.cumsum(axis=1), ((0, 0), (1, 0)))
+    starts, lengths = corners[:, :-1] + CORNER, np.diff(corners) - 2 * CORNER
 
     def share(start: float, stop: float) -> np.ndarray:
         first, last = (
-            (corners[:, :-1] + part * np.diff(corners)).round().astype(int).clip(0, width)
+            (starts + part * lengths).round().astype(int).clip(0, inked.shape[1])
             for part in (start, stop)
         )
         before, after = (np.take_along_axis(running_total, x, axis=1) for x in (first, last))
         return (after - before) / np.maximum(last - first, 1)
 
-    inked_share = share(0, 1)
-    at_both_corners = np.minimum(share(0, END), share(1 - END, 1)) > PRESENT
-    present = (inked_share > PRESENT) | (at_both_corners & (inked_share > BROKEN))
-    whole = (inked_share > WHOLE) | (at_both_corners & (inked_share > PRESENT))
-    return Walls(inked_share, present, whole)
+    return share(0, 1), np.minimum(share(0, END), share(1 - END, 1)) > PRESENT
 
 
 def _are_rules(walls: Walls) -> np.ndarray:
@@ -167,7 +192,14 @@ def _owners(level_walls: np.ndarray, upright_walls: np.ndarray) -> np.ndarray:
     return first[cell].reshape(rows, columns)
 
 
-def _bound_cells(owners: np.ndarray, crossing: Walls) -> np.ndarray:
-    """A line to write on parts no two cells, and no wall reaches the line under a title."""
-    reached = crossing.present.sum(axis=0) > 0
-    return np.r_[reached[0], (owners[1:] != owners[:-1]).any(axis=1), reached[-1]]
+def _part_cells(owners: np.ndarray) -> np.ndarray:
+    """For each level curve. A line to write on ends within its cell, so it parts none."""
+    return np.r_[True, (owners[1:] != owners[:-1]).any(axis=1), True]
+
+
+def _are_reached(crossing: Walls, real: np.ndarray) -> np.ndarray:
+    """The crossing rules reach a frame, but not the line under a title."""
+    present, whole = crossing.present[real], crossing.whole[real]
+    by_frame = whole[0] | whole[-1] | (present[0] & present[-1])  # all that a merged row has
+    reached = by_frame | (present.mean(axis=0) >= 0.5)
+    return np.r_[reached[0], np.ones(len(reached) - 1, bool), reached[-1]]

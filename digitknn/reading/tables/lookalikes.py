@@ -8,6 +8,7 @@ from digitknn.reading.tables.grid import Grid, Table
 SMALLEST = 48  # pixels on a table's shorter side: two rows of digits that can still be read
 SMALLEST_CELL = 12  # pixels on the usual cell's shorter side
 MOST_INK = 0.4  # of the cells' insides; bold numbers cover 0.3, and a texture more
+PENCIL = 30  # darkness; writing reaches it, unlike grain and bits of a pale line
 WRITTEN = 0.02  # of a cell's inside: a thin 1
 FEW_PLACES = 12  # lines that meet by chance make no more
 FEWEST_WRITTEN = 3  # cells of such a grid, if it has no frame; a digit has only two neighbours
@@ -32,11 +33,13 @@ def is_table(grid: Grid, ink: np.ndarray, darkness: np.ndarray, paper: np.ndarra
     ):
         return False
 
-    written = _inked_shares(table, _clear_of_rules(table, ink)) > WRITTEN
+    written = _inked_shares(table, _clear_of_rules(table, ink) & (darkness > PENCIL)) > WRITTEN
     if written.size <= FEW_PLACES and not _is_small_table(grid, written):
         return False
+    if not written.any() and np.median(rule_darkness(table, darkness)) < PENCIL:
+        return False  # a scrap of squared paper, whose other lines are too pale to be seen
     # Lines that run on to the paper's edge, or past all writing, may be the paper's own.
-    used = np.r_[written.any(axis=1)[[0, -1]], written.any(axis=0)[[0, -1]]]
+    used = np.array([outer.any() for outer in (*written[[0, -1]], *written.T[[0, -1]])])
     off = _sides_off_the_paper(table, paper)
     runs_on = ~framed & (~used | off)
     if len(heights) - runs_on[:2].sum() < 2 or len(widths) - runs_on[2:].sum() < 2:
@@ -86,7 +89,7 @@ def _clear_of_rules(table: Table, ink: np.ndarray) -> np.ndarray:
     count, labels = cv2.connectedComponents(ink)
     is_clear = np.arange(count) > 0
     is_clear[_at(labels, table.corners)] = False
-    return is_clear[labels]
+    return is_clear.take(np.asarray(labels, np.int32))
 
 
 def _inked_shares(table: Table, ink: np.ndarray) -> np.ndarray:
