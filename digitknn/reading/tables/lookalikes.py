@@ -8,6 +8,7 @@ from digitknn.reading.tables.grid import Grid, Table
 SMALLEST = 48  # pixels on a table's shorter side: two rows of digits that can still be read
 SMALLEST_CELL = 12  # pixels on the usual cell's shorter side
 MOST_INK = 0.4  # of the cells' insides; bold numbers cover 0.3, and a texture more
+MOST_MERGED = 0.5  # of the places; more are where a sheet's lines meet the grain of a desk
 PENCIL = 30  # darkness; writing reaches it, unlike grain and bits of a pale line
 WRITTEN = 0.02  # of a cell's inside: a thin 1
 FEW_PLACES = 12  # lines that meet by chance make no more
@@ -28,7 +29,7 @@ def is_table(grid: Grid, ink: np.ndarray, darkness: np.ndarray, paper: np.ndarra
     if (
         min(heights.sum(), widths.sum()) < SMALLEST
         or min(np.median(heights), np.median(widths)) < SMALLEST_CELL
-        or len(np.unique(table.owners)) < 3
+        or len(np.unique(table.owners)) <= (1 - MOST_MERGED) * table.owners.size
         or _inked_shares(table, ink).mean() > MOST_INK
     ):
         return False
@@ -46,7 +47,7 @@ def is_table(grid: Grid, ink: np.ndarray, darkness: np.ndarray, paper: np.ndarra
         return False
     overshot = _overshot_sides(table, ink)
     if written.size > MOST_SQUARES:
-        endless = (~framed | overshot | off).any()
+        endless = (~framed | overshot | off).any() or not _at(paper, table.corners).all()
     else:  # the frame may be drawn by hand, or the picture cropped to it
         endless = not framed.all() or (overshot.any() and np.sum(overshot | off) > 2)
     if endless and written.mean() < FILLED_IN and _are_squares(heights, widths):
