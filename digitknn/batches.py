@@ -17,9 +17,10 @@ from digitknn.datasets.numbers import LabelledPage
 from digitknn.datasets.strays import is_stray, without_strays
 from digitknn.datasets.tables import is_table, read_table
 from digitknn.errors import InputError, reason_for
-from digitknn.preprocessing import Page, find_writing
+from digitknn.preprocessing import Page
 from digitknn.preprocessing.pages import count_pages
 from digitknn.reading.readings import Reading
+from digitknn.reading.writing import find_writing
 from digitknn.recognizer import Recognizer
 
 # Pictures are searched together, but only so many: memory must not grow with a folder.

@@ -11,7 +11,8 @@ from digitknn.errors import InputError
 from digitknn.plots.charts import grid_size
 from digitknn.preprocessing import Box, Page
 from digitknn.reading.readings import Reading
-from digitknn.recognition.predictions import Prediction, Voter, format_distance
+from digitknn.recognition.accounts import Voter
+from digitknn.recognition.predictions import Prediction, format_distance
 
 # In inches.
 WIDTH, MARGIN, STAGES, LINE, VOTER = 13, 0.25, 2.8, 0.2, 0.57
@@ -22,7 +23,7 @@ MAX_VOTERS = 4000  # a taller picture cannot be saved
 
 def explain(reading: Reading) -> Figure:
     """The picture, its ink and its numbers; then the whole account of each digit's vote."""
-    n_voters = sum(max(len(digit.ballots.labels), VOTERS_PER_ROW) for digit in reading.digits)
+    n_voters = sum(max(len(digit.neighbors), VOTERS_PER_ROW) for digit in reading.digits)
     if n_voters > MAX_VOTERS:
         raise InputError(f"one figure holds up to {MAX_VOTERS:,} voters: use --report, or a crop")
     text = textwrap.shorten(" | ".join(reading.text.splitlines()), 90, placeholder=" …")

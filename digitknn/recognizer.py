@@ -2,7 +2,9 @@
 
 import functools
 import os
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +18,7 @@ from digitknn.datasets.digits import Digits, as_images
 from digitknn.datasets.labelled import LabelledImages, as_labelled
 from digitknn.datasets.mnist import load_split
 from digitknn.devices import DeviceLike, resolve_device
-from digitknn.errors import check_choice
+from digitknn.errors import InputError, check_choice
 from digitknn.reading.readings import Reading
 from digitknn.recognition.methods import SHAPE, Method, find_method
 from digitknn.recognition.predictions import Prediction, predictions_of
@@ -26,9 +28,11 @@ from digitknn.search import Neighbors
 from digitknn.search.index import check_k
 
 if TYPE_CHECKING:
-    from digitknn.preprocessing import Page, Picture
+    from digitknn.preprocessing import Box, NoDigitFound, Page, Picture
+    from digitknn.reading.glyphs import Glyph
     from digitknn.reading.reader import Reader
 
+Pattern = str | re.Pattern[str] | None
 IMAGES_PER_BATCH = {"cpu": 10_000, "cuda": 60_000}
 NEIGHBORS_PER_BATCH = 2_400_000  # keeps memory the same for any k
 
@@ -103,13 +107,15 @@ class Recognizer:
         columns = ([getattr(part, name) for part in parts] for name in Answers._fields)
         return Answers(*(torch.cat(column).to(images.device) for column in columns))
 
-    def rankings(self, images: TensorLike | None = None, drawn: bool = False) -> Iterator[Ranking]:
+    def rankings(
+        self, images: TensorLike | None = None, synthetic: bool = False
+    ) -> Iterator[Ranking]:
         """Candidates for `images`, a batch at a time. Without images: leave-one-out.
 
-        `drawn` adds the drawn references, as `read` does.
+        `synthetic` adds the synthetic references, as `read` does.
         """
         if images is not None:
-            return self._rankings(as_images(images), self._references(drawn), self.k)
+            return self._rankings(as_images(images), self._references(synthetic), self.k)
         check_k(self.k, len(self.train) - 1)
         return self._leave_one_out()
 
@@ -120,6 +126,7 @@ class Recognizer:
         normalize: bool = True,
         k: int | None = None,
         page: int | None = None,
+        pattern: Pattern = None,
     ) -> Reading:
         """The numbers in any picture: a path, a file's bytes, a PIL image or an array.
 
@@ -127,42 +134,66 @@ class Recognizer:
         to show with the pixel method why scaling and centring matter; shape centres by itself.
         `k` replaces the recognizer's for this call.
         `page`, from 1, chooses a page of a TIFF or PDF that has several.
+        `pattern` is a regular expression that each number should match in full.
         """
-        from digitknn.preprocessing import find_writing
+        from digitknn.reading.writing import find_writing
 
         found = find_writing(picture, single, page, close_up=normalize)
         if normalize:
-            return self.read_pages([found], k)[0]
-        digit = next(self._predictions(torch.from_numpy(found.shrunk()[None]), k, drawn=True))
-        digit.box = found.region
-        return Reading.of_one(digit, found)
+            (reading,) = self.read_pages([found], k, pattern)
+            if isinstance(reading, InputError):
+                raise reading
+            return reading
+        (digit,) = self._predictions(torch.from_numpy(found.shrunk()[None]), k, synthetic=True)
+        return Reading.of_one(replace(digit, box=found.region), found)
 
-    def read_pages(self, pages: Sequence["Page"], k: int | None = None) -> list[Reading]:
+    def read_pages(
+        self, pages: Sequence["Page"], k: int | None = None, pattern: Pattern = None
+    ) -> list["Reading | NoDigitFound"]:
         """The second half of `read`, for many results of `find_writing` at once."""
-        from digitknn.reading.numbers import reading_of
+        from digitknn.reading.numbers import readings_of
+        from digitknn.reading.patterns import as_pattern
 
-        reader, references = self._reader(), self._references(drawn=True)
-        paths = list(reader.glyphs(pages))
-        digits = [g for lines in paths for line in lines for g in line if g.symbol == "0"]
-        images = torch.from_numpy(np.stack([glyph.image for glyph in digits]))
-        k = self.k if k is None else k
+        reader, compiled = self._reader(), None if pattern is None else as_pattern(pattern)
+        references, k = self._references(synthetic=True), self.k if k is None else k
         check_k(k, references.size)
-        if references == reader.digits and k <= SHAPE.depth:  # it has found the neighbours already
-            columns = np.stack([g.distances for g in digits]), np.stack([g.indices for g in digits])
-            found = Neighbors(*(torch.from_numpy(column).to(self.device) for column in columns))
-            votes = predictions_of(
-                rank(SHAPE, references, images.to(self.device), found), k, self.ties
+
+        def vote(glyphs: list["Glyph"]) -> list[Prediction]:
+            images, distances, indices = (
+                torch.from_numpy(
+                    np.stack([getattr(g.lattice.evidence, name)[g.row] for g in glyphs])
+                )
+                for name in ("images", "distances", "indices")
             )
-        else:
-            votes = self._predictions(images, k, drawn=True)
-        return [reading_of(page, lines, votes) for page, lines in zip(pages, paths, strict=True)]
+            if references != reader.judge.digits or k > SHAPE.depth:
+                return list(self._predictions(images, k, synthetic=True))
+            # The reader has found these neighbours already.
+            found = Neighbors(distances.to(self.device), indices.to(self.device))
+            ranking = rank(SHAPE, references, images.to(self.device), found)
+            return list(predictions_of(ranking, k, self.ties))
+
+        return readings_of(reader, reader.read(pages, compiled), vote, self.method.name, compiled)
+
+    def align(
+        self, pages: Sequence["Page"], labels: Sequence[Sequence[tuple[str, "Box | None"]]]
+    ) -> list[list[list[tuple[int, np.ndarray]] | None]]:
+        """For each page's labels, as a text and its box: each digit with its 28×28 image.
+
+        A label that does not fit its ink gets None. Without a box, it is all of the page.
+        """
+        from digitknn.reading.alignment import align
+
+        return [
+            [align(found.views, text, box) for text, box in own]
+            for found, own in zip(self._reader().read(pages), labels, strict=True)
+        ]
 
     def read_prepared(self, images: TensorLike) -> Iterator[Reading]:
         """One reading for each prepared 28×28 image. The answers are those of `predict`."""
-        return map(Reading.of_one, self._predictions(as_images(images), self.k, drawn=False))
+        return map(Reading.of_one, self._predictions(as_images(images), self.k, synthetic=False))
 
-    def _predictions(self, images: Tensor, k: int | None, drawn: bool) -> Iterator[Prediction]:
-        k, references = self.k if k is None else k, self._references(drawn)
+    def _predictions(self, images: Tensor, k: int | None, synthetic: bool) -> Iterator[Prediction]:
+        k, references = self.k if k is None else k, self._references(synthetic)
         check_k(k, references.size)
         for ranking in self._rankings(images, references, k):
             yield from predictions_of(ranking, k, self.ties)
@@ -185,9 +216,9 @@ class Recognizer:
     def _batch_size(self, depth: int) -> int:
         return max(1, min(IMAGES_PER_BATCH[self.device.type], NEIGHBORS_PER_BATCH // depth))
 
-    def _references(self, drawn: bool) -> References:
+    def _references(self, synthetic: bool) -> References:
         sets = [self.train, *self._taught_for(self.method)]
-        if drawn and self.uses_mnist:
+        if synthetic and self.uses_mnist:
             sets.append(_shipped("drawn", self.method, self.device))
         return References(sets)
 
@@ -195,12 +226,15 @@ class Recognizer:
         return [each for own, each in self._taught.items() if own == method]
 
     def _reader(self) -> "Reader":
+        from digitknn.reading.evidence import Judge
+        from digitknn.reading.model import load_model
         from digitknn.reading.reader import Reader
 
         is_default = self.uses_mnist and self.method == SHAPE
         mnist = self.train if is_default else _shipped("train", SHAPE, self.device)
         digits = [mnist, *self._taught_for(SHAPE), _shipped("drawn", SHAPE, self.device)]
-        return Reader(References(digits), References([_shipped("other", SHAPE, self.device)]))
+        others = [_shipped("other", SHAPE, self.device)]
+        return Reader(Judge(References(digits), References(others)), load_model())
 
 
 @functools.cache
@@ -210,5 +244,5 @@ def _shipped(origin: Origin, method: Method, device: torch.device) -> ReferenceS
         return ReferenceSet(origin, load_split("train"), method, device)
     from digitknn.datasets.synthetic import load_synthetic
 
-    drawn, others = load_synthetic()
-    return ReferenceSet(origin, drawn if origin == "drawn" else others, method, device)
+    synthetic, others = load_synthetic()
+    return ReferenceSet(origin, synthetic if origin == "drawn" else others, method, device)

@@ -40,3 +40,43 @@ def drawing_of(form, rng):
             pen.circle(point, 6, "black")
     canvas.save(png, "PNG")
     return png.getvalue()
+
+
+# Corners in a box of 1×1, as they are drawn with a mouse.
+STRAIGHT_DIGITS = {
+    "0": ["0.3 0, 0.7 0, 1 0.3, 1 0.7, 0.7 1, 0.3 1, 0 0.7, 0 0.3, 0.3 0"],
+    "1": ["0.5 0, 0.5 1"],
+    "2": ["0.05 0.2, 0.25 0, 0.6 0, 0.85 0.15, 0.85 0.4, 0 1, 1 1"],
+    "3": ["0.05 0, 0.9 0, 0.4 0.42, 0.8 0.5, 0.95 0.75, 0.65 1, 0 0.95"],
+    "4": ["0.7 1, 0.7 0, 0 0.68, 1 0.68"],
+    "5": ["0.9 0, 0.15 0, 0.1 0.42, 0.65 0.42, 0.95 0.7, 0.65 1, 0 0.97"],
+    "6": ["0.75 0, 0.2 0.3, 0 0.75, 0.3 1, 0.75 1, 0.95 0.72, 0.65 0.5, 0.1 0.6"],
+    "7": ["0 0, 1 0, 0.35 1"],
+    "8": ["0.3 0, 0.75 0, 0.9 0.22, 0.05 0.72, 0.25 1, 0.75 1, 0.95 0.72, 0.1 0.22, 0.3 0"],
+    "9": ["0.9 0.42, 0.3 0.5, 0.05 0.25, 0.3 0, 0.9 0.03, 0.85 1"],
+}
+POINT = ["0 0.98, 0.01 1"]
+
+
+def straight_drawing(text, height, rng, corner=None, side=390):
+    """`height` is a share of the pad's side. `corner` is a share of the room that is left."""
+    curves, x, width = [], 0, rng.uniform(0.6, 1 if len(text) == 1 else 0.7)
+    for character in text:
+        for stroke in STRAIGHT_DIGITS.get(character, POINT):
+            points = np.array([point.split() for point in stroke.split(",")], float)
+            wobble = rng.normal(0, 0.015 if character.isdigit() else 0, points.shape)
+            curves.append((points + wobble) * (width, 1) + (x, 0))
+        x = curves[-1][:, 0].max() + rng.uniform(0.18, 0.3)
+    everything, pen = np.concatenate(curves), rng.uniform(0.02, 0.045) * side
+    pen *= min(1, height / 0.45)
+    zoom = (height * side - pen) / np.ptp(everything, axis=0).max(initial=0)
+    zoom = zoom if len(text) == 1 else min(height * side, (0.95 * side - pen) / x)
+    room = side - pen - zoom * np.ptp(everything, axis=0)
+    start = pen / 2 + room * (rng.random(2) if corner is None else np.array(corner))
+    canvas = Image.new("L", (2 * side, 2 * side), 255)
+    for curve in curves:
+        path = [tuple(p) for p in (2 * ((curve - everything.min(axis=0)) * zoom + start)).tolist()]
+        ImageDraw.Draw(canvas).line(path, 0, round(2 * pen))
+        for point in path:
+            ImageDraw.Draw(canvas).circle(point, pen, 0)
+    return np.asarray(canvas.reduce(2))

@@ -273,3 +273,15 @@ def photograph(page, size):
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 95))]
     jpeg = cv2.imencode(".jpg", grey.clip(0, 255).astype(np.uint8), quality)[1]
     return cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), corners, shoot(np.asarray(page.writing), 0)
+
+
+def right_cells(reading, sheet):
+    """For each cell, whether it was read right. Words are right if they are no sure number."""
+    truth = np.array(sheet.grid)
+    if reading is None or reading.grid is None or np.shape(reading.grid) != truth.shape:
+        return np.zeros(truth.size, bool)
+    texts = np.char.replace(reading.grid, ",", ".")
+    is_no_number = texts == ""
+    for row, column in reading.unsure_cells:
+        is_no_number[row - 1, column - 1] = True
+    return np.where(truth == "?", is_no_number, texts == truth).ravel()

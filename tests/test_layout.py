@@ -1,6 +1,7 @@
 """Imports run one way, from the commands down to the plumbing."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,13 @@ def test_imports_only_what_lies_below(part):
     files = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
     imported = {other for path in files for other in parts_imported_by(path)} - {part}
     assert {other for other in imported if LAYER_OF[other] >= LAYER_OF[part]} == set()
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Not even inside a function, or only for types."""
+    imports = {}
+    for path in PACKAGE.rglob("*.py"):
+        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        imports[name] = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    assert "digitknn.knn" in graphlib.TopologicalSorter(imports).static_order()

@@ -4,13 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from layouts import KINDS, Sheet, compose
 from PIL import Image, ImageDraw, ImageFont
 
-from digitknn.preprocessing import find_writing
-from digitknn.reading.best_path import best_path
+from digitknn.reading.writing import find_writing
 
 SEVEN, TWO = (
     [(0, 0), (60, 0), (25, 120)],
@@ -43,14 +40,14 @@ def composed(recognizer, mnist):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_layouts(composed, kind):
-    """The targets, less two standard errors of a sample of 100."""
-    target = 0.8 if kind in ("grid", "touching") else 0.9
+    """What docs/pictures.md reports, less two standard errors of a sample of 100."""
+    target = {"touching": 0.83, "grid": 0.9}.get(kind, 0.97)
     assert composed[kind][:, 0].mean() >= target - 2 * (target * (1 - target) / 100) ** 0.5
 
 
 def test_sure_readings_are_right(composed):
     is_right, is_sure = np.concatenate(list(composed.values())).T
-    assert is_sure.mean() > 0.6 and is_right[is_sure].mean() >= 0.98
+    assert is_sure.mean() > 0.75 and is_right[is_sure].mean() >= 0.99
 
 
 def test_numbers_have_boxes_and_digits_only_digits(recognizer, mnist):
@@ -62,6 +59,15 @@ def test_numbers_have_boxes_and_digits_only_digits(recognizer, mnist):
     assert [digit.digit for digit in reading.digits] == [7, 5, 4, 2, 1, 2, 0, 3]
     first, second, third = (number.box for number in reading.numbers)
     assert first[2] < second[0] and max(first[3], second[3]) < third[1]
+
+
+def test_commas_are_told_from_points(recognizer, mnist):
+    rng, wanted = np.random.default_rng(0), [",", "."] * 15
+    sheets = [Sheet(mnist[1], rng) for _ in wanted]
+    for sheet, mark in zip(sheets, wanted, strict=True):
+        sheet.write(f"{sheet.number(2, 2)}{mark}{sheet.number(1, 1)}", 100, 200)
+    texts = [recognizer.read(sheet.scan()).text for sheet in sheets]
+    assert sum(text[2] == mark for text, mark in zip(texts, wanted, strict=True)) >= 28
 
 
 @pytest.mark.parametrize(("text", "path", "width"), [("7", SEVEN, 60), ("1", ONE, 2)])
@@ -131,18 +137,6 @@ def test_one_large_digit_hides_no_small_ones(recognizer, mnist):
         sheet_of(mnist[1][:1], 1, 22).resize((700, 700), Image.Resampling.BICUBIC), (400, 200)
     )
     assert len(recognizer.read(page).digits) == 101
-
-
-@given(st.integers(1, 5), st.integers(0, 1000))
-def test_the_best_path_is_the_cheapest(n, seed):
-    runs = np.array(list(itertools.combinations(range(n + 1), 2)))
-    costs = np.random.default_rng(seed).uniform(0, 5, (len(runs), 14))
-    cheapest = dict(zip(map(tuple, runs.tolist()), costs.min(axis=1), strict=True))
-    cuts = (c for size in range(n) for c in itertools.combinations(range(1, n), size))
-    best = min(sum(cheapest[run] for run in itertools.pairwise((0, *c, n))) for c in cuts)
-    path = best_path(runs, costs, costs, np.ones(n))
-    assert sum(costs[step.run, step.symbol] for step in path) == pytest.approx(best)
-    assert [step.odds.sum() for step in path] == pytest.approx([1] * len(path))
 
 
 def test_without_centring_a_digit_stays_where_it_was(recognizer):

@@ -141,15 +141,15 @@ def evaluate_numbers(
         pages = [writing for _, writing in batch if isinstance(writing, Page)]
         readings = iter(recognizer.read_pages(pages) if pages else [])
         for page, writing in batch:
-            if isinstance(writing, Page):
-                reading = next(readings)
+            reading = next(readings) if isinstance(writing, Page) else writing
+            if isinstance(reading, Reading):
                 numbers += [_scored(page, label, reading, comparable) for label in page.labels]
-            elif isinstance(writing, NoDigitFound):  # the reader's mistake, and not a bad file
+            elif isinstance(reading, NoDigitFound):  # the reader's mistake, and not a bad file
                 numbers += [
-                    ScoredNumber(page, each, "", str(writing), False) for each in page.labels
+                    ScoredNumber(page, each, "", str(reading), False) for each in page.labels
                 ]
             else:
-                skipped.append(f"{page}: {writing}")
+                skipped.append(f"{page}: {reading}")
                 logging.getLogger("digitknn").warning("skipped %s", skipped[-1])
         if progress:
             progress(len(batch))

@@ -1,6 +1,7 @@
-"""Any picture -> lines of writing -> candidates as 28×28 images. It knows no neighbours."""
+"""A picture -> its ink, and one digit's ink -> a 28×28 image. It knows no neighbours."""
 
 from digitknn.preprocessing.decode import Box, Picture
-from digitknn.preprocessing.pipeline import NoDigitFound, Page, find_writing, preprocess
+from digitknn.preprocessing.page import NoDigitFound, Page
+from digitknn.preprocessing.single import preprocess
 
-__all__ = ["Box", "NoDigitFound", "Page", "Picture", "find_writing", "preprocess"]
+__all__ = ["Box", "NoDigitFound", "Page", "Picture", "preprocess"]

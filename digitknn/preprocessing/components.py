@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from scipy import ndimage
 
 from digitknn.errors import InputError
 
-LOW, HIGH = 0.33, 0.55  # of a typical stroke
+LOW, HIGH = 0.33, 0.55  # of a typical stroke: ink is over the first, and somewhere over the second
 MAX_COMPONENTS = 30_000
-EIGHT_CONNECTED = np.ones((3, 3), bool)
+DUST = 12  # pixels; on a page with too many components, smaller ones are left out
+TYPICAL = 0.6  # the quantile of heights; above the median, since parts of digits are shorter
 
 
 class Components(NamedTuple):
@@ -31,13 +32,23 @@ class Components(NamedTuple):
     def width(self) -> np.ndarray:
         return np.asarray(self.right - self.left)
 
+    def only(self, which: np.ndarray) -> "Components":
+        return Components(self.image, *(column[which] for column in self[1:]))
+
     def window(self, which: np.ndarray | list[int]) -> tuple[slice, slice]:
         """The box around some components."""
         rows = slice(int(self.top[which].min()), int(self.bottom[which].max()))
         return rows, slice(int(self.left[which].min()), int(self.right[which].max()))
 
-    def mask(self, n: int) -> np.ndarray:
-        return np.asarray(self.image[self.window([n])] == self.labels[n])
+    def mask(self, which: np.ndarray | list[int], window: tuple[slice, slice]) -> np.ndarray:
+        """The pixels of some components, within a window."""
+        is_chosen = np.zeros(self.labels.max(initial=0) + 2, bool)
+        is_chosen[self.labels[which]] = True
+        return is_chosen.take(self.image[window], mode="clip")
+
+    def pen(self, which: np.ndarray | list[int]) -> float:
+        """The width of some components' strokes."""
+        return stroke_width(self.mask(which, self.window(which)))
 
     def touches_border(self) -> np.ndarray:
         height, width = self.image.shape
@@ -45,20 +56,17 @@ class Components(NamedTuple):
         return np.asarray(at_start | (self.bottom == height) | (self.right == width))
 
 
-def find_components(ink: np.ndarray, low: float, high: float) -> Components:
+def find_components(ink: np.ndarray, low: float = LOW, high: float = HIGH) -> Components:
     """Each is ink over `low` that somewhere reaches `high`."""
-    image, count = ndimage.label(ink > low, EIGHT_CONNECTED)
-    strong = np.bincount(image[ink > high], minlength=count + 1)
+    count, image, stats, _ = cv2.connectedComponentsWithStats((ink > low).view(np.uint8))
+    strong = np.bincount(image[ink > max(low, high)], minlength=count)
     labels = np.flatnonzero(strong)
     if len(labels) > MAX_COMPONENTS:
-        labels = np.flatnonzero(strong >= 12)  # the rest is dust
+        labels = np.flatnonzero(strong >= DUST)
     if len(labels) > MAX_COMPONENTS:
         raise InputError(f"the picture has over {MAX_COMPONENTS:,} marks: crop it to the digits")
-    windows = ndimage.find_objects(image)
-    boxes = [(y.start, x.start, y.stop, x.stop) for y, x in (windows[n - 1] for n in labels)]
-    top, left, bottom, right = np.array(boxes, np.int64).reshape(-1, 4).T
-    area = np.bincount(image[image > 0], minlength=count + 1)[labels]
-    return Components(image, labels, top, left, bottom, right, area)
+    left, top, width, height, area = stats[labels].astype(np.int64).T
+    return Components(image, labels, top, left, top + height, left + width, area)
 
 
 def typical_height(heights: np.ndarray, areas: np.ndarray) -> float:
@@ -67,7 +75,7 @@ def typical_height(heights: np.ndarray, areas: np.ndarray) -> float:
         return 0
     order = heights.argsort()
     weights = (heights * np.sqrt(areas))[order].cumsum()
-    return float(heights[order[weights.searchsorted(0.6 * weights[-1])]])
+    return float(heights[order[weights.searchsorted(TYPICAL * weights[-1])]])
 
 
 def stroke_width(mask: np.ndarray) -> float:

@@ -1,71 +1,62 @@
-"""Small image operations. As whole-array steps they are several times faster than SciPy's."""
+"""Small image operations, by OpenCV."""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
-from PIL import Image
 
 
 def dilated(values: np.ndarray, size: int) -> np.ndarray:
     """The largest value in the square of odd `size` around each pixel."""
-    return _extremes(values, size, np.maximum)
+    square = np.ones((size, size), np.uint8)
+    if values.dtype == bool:
+        return cv2.dilate(values.view(np.uint8), square).view(bool)
+    return cv2.dilate(values, square)
 
 
 def closed(values: np.ndarray, size: int) -> np.ndarray:
     """Without the dark marks that a square of odd `size` does not fit into."""
-    return _extremes(dilated(values, size), size, np.minimum)
+    return cv2.morphologyEx(values, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
 
 
-def _extremes(values: np.ndarray, size: int, pick: np.ufunc) -> np.ndarray:
-    """Each step picks between a pixel and two others, which triples the window that it covers."""
-    for turned in (False, True):
-        reach = 0
-        while (shift := min(2 * reach + 1, size // 2 - reach)) > 0:
-            source, values = values, values.copy()
-            a, b = (source.T, values.T) if turned else (source, values)
-            # Past the border, the border pixel's window stands in for what is left.
-            pick(b[shift:], a[:-shift], out=b[shift:])
-            pick(b[:shift], a[:1], out=b[:shift])
-            pick(b[:-shift], a[shift:], out=b[:-shift])
-            pick(b[-shift:], a[-1:], out=b[-shift:])
-            reach += shift
-    return values
+def blurred(values: np.ndarray, reach: int = 1) -> np.ndarray:
+    """By a Gaussian of variance `reach` / 2, cut off at `reach` pixels."""
+    size, sigma = 2 * reach + 1, (reach / 2) ** 0.5 if reach > 1 else 0
+    return cv2.GaussianBlur(values, (size, size), sigma, borderType=cv2.BORDER_REPLICATE)
 
 
-def blurred(values: np.ndarray, times: int = 1) -> np.ndarray:
-    """Weights of 1, 2, 1 each way: close to a Gaussian of variance `times` / 2."""
-    for _ in range(times):
-        for turned in (False, True):
-            source, values = values, values * 2
-            a, b = (source.T, values.T) if turned else (source, values)
-            b[1:] += a[:-1]
-            b[:-1] += a[1:]
-            b[0] += a[0]
-            b[-1] += a[-1]
-        values /= 16
-    return values
+def labelled(mask: np.ndarray) -> np.ndarray:
+    """Each pixel's connected component, from 1. Pixels that touch at a corner are connected."""
+    return cv2.connectedComponents(mask.view(np.uint8))[1]
+
+
+def quantile(values: np.ndarray, share: float) -> float:
+    """Sorting is vectorised, while `np.quantile` is slow on the many equal values of paper."""
+    return float(np.sort(values, axis=None)[int(share * values.size)]) if values.size else 0.0
 
 
 def median(values: np.ndarray) -> float:
-    """Sorting is vectorised, while `np.median` is slow on the many equal values of paper."""
-    return float(np.sort(values, axis=None)[values.size // 2])
+    return quantile(values, 0.5)
 
 
-def local_median(values: np.ndarray, size: int) -> np.ndarray:
-    """For thumbnails only: it sorts a copy of every window."""
-    rows, columns = (np.arange(-(size // 2), n + size // 2).clip(0, n - 1) for n in values.shape)
-    windows = np.lib.stride_tricks.sliding_window_view(values[rows][:, columns], (size, size))
-    return np.sort(windows.reshape(*values.shape, -1))[..., size * size // 2]
+def local_median(grey: np.ndarray, size: int) -> np.ndarray:
+    """Of grey levels, rounded to whole ones."""
+    return cv2.medianBlur(cv2.convertScaleAbs(grey), size).astype(np.float32)
 
 
-def resized(values: np.ndarray, shape: Sequence[int], how: Image.Resampling) -> np.ndarray:
-    return np.asarray(Image.fromarray(values).resize((shape[1], shape[0]), how))
+def resized(values: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Averaged if it shrinks, and interpolated if it grows."""
+    shrinks = shape[0] * shape[1] < values.shape[0] * values.shape[1]
+    how = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    return cv2.resize(values, (shape[1], shape[0]), interpolation=how)
 
 
 def thumbnail(values: np.ndarray, side: int) -> np.ndarray:
     """Averaged down by a whole factor, to about side × side pixels in all."""
-    factor = round(values.size**0.5 / side)
-    return values if factor < 2 else np.asarray(Image.fromarray(values).reduce(factor))
+    factor = min(round(values.size**0.5 / side), *values.shape)
+    if factor < 2:
+        return values
+    return cv2.resize(values, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
 def edge_energy(grey: np.ndarray) -> np.ndarray:

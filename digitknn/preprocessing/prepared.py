@@ -9,7 +9,7 @@ from PIL import Image, PngImagePlugin
 
 from digitknn._utils.constants import SIDE
 from digitknn.preprocessing.decode import Picture, decode
-from digitknn.preprocessing.pipeline import preprocess
+from digitknn.preprocessing.single import preprocess
 
 MARK, VERSION = "digitknn-prepared", "1"
 

@@ -1,78 +1,70 @@
-"""Runs of pieces -> 28×28 images, with a pen as wide as MNIST's."""
+"""Strokes as if written with an even pen that is as wide as MNIST's."""
 
-import math
+import functools
 
+import cv2
 import numpy as np
 
-from digitknn._utils.constants import SIDE
-from digitknn._utils.jit import allocating_kernel, inline
-from digitknn.preprocessing.normalize import scale_and_centre
+from digitknn.preprocessing.components import Components, stroke_width
+from digitknn.preprocessing.filters import blurred, dilated, quantile, resized
 
-PEN = 0.115  # of a digit's size; thinner strokes are thickened to it
-
-
-def render(even: np.ndarray, pieces: np.ndarray, runs: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """`pieces` numbers each pixel of a strip. Each run is (start, stop), and has a box."""
-    images = np.zeros((len(runs), SIDE, SIDE), np.uint8)
-    _render(even, pieces, runs, boxes, images)
-    return images
-
-
-@allocating_kernel
-def _render(
-    even: np.ndarray, pieces: np.ndarray, runs: np.ndarray, boxes: np.ndarray, images: np.ndarray
-) -> None:
-    for n in range(len(runs)):
-        top, left, bottom, right = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
-        size = max(bottom - top, right - left)
-        rim = int(PEN * size / 2) + 2
-        shape = bottom - top + 2 * rim, right - left + 2 * rim
-        own, thick = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-        for y in range(top, bottom):
-            for x in range(left, right):
-                if runs[n, 0] <= pieces[y, x] < runs[n, 1]:
-                    own[y - top + rim, x - left + rim] = even[y, x]
-        _dilate(own, max(0.0, (PEN * size - _stroke_width(own)) / 2), thick)
-        top, left, bottom, right = _box_of(thick)
-        image = scale_and_centre(thick[top:bottom, left:right])
-        for y in range(SIDE):
-            for x in range(SIDE):
-                images[n, y, x] = image[y, x]
+HEIGHT = 40  # pixels that digits are scaled to: twice MNIST's, so that a pen can grow finely
+PEN = 0.115  # of a digit's size; thinner strokes are thickened to it, which MNIST's mostly are
+PAPER, FULL_INK = 0.3, 0.85  # of the strongest ink nearby; between them lies a stroke's soft edge
+NEARBY = 7  # pixels a side: a little wider than a stroke
+FAINTEST_STROKE = 0.5  # of a typical one; fainter ink is not made up to full strength
+CORE = 0.85  # the quantile of a stroke's pixels that gives its strength
+HAIRLINE = 1.3  # pixels that a stroke keeps when it is shrunk, or it would fade away
+MARGIN = 3  # pixels of the picture around the strokes, for their soft edges
+EDGE = 0.2  # of full ink; a digit is cropped to what is stronger
 
 
-@inline
-def _stroke_width(ink: np.ndarray) -> float:
-    """Twice the area over the length of the outline, which is the sum of the gradients."""
-    area = outline = 0.0
-    for y in range(ink.shape[0] - 1):
-        for x in range(ink.shape[1] - 1):
-            area += ink[y, x]
-            outline += math.sqrt(
-                (ink[y + 1, x] - ink[y, x]) ** 2 + (ink[y, x + 1] - ink[y, x]) ** 2
-            )
-    return 2 * area / outline
+def cut_out(
+    ink: np.ndarray, found: Components, members: np.ndarray, zoom: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some components' ink, scaled by (x, y), with their typical stroke at 1.
+
+    Also returns the transform (2, 3) from (x, y, 1) there to (x, y) in `ink`.
+    """
+    rows, columns = found.window(members)
+    top, left = max(0, rows.start - 1), max(0, columns.start - 1)
+    window = slice(top, rows.stop + 1), slice(left, columns.stop + 1)
+    is_own = found.mask(members, window)
+    own = ink[window] * dilated(is_own, 3) / quantile(ink[window][is_own], CORE)
+    own = cv2.copyMakeBorder(own, MARGIN, MARGIN, MARGIN, MARGIN, cv2.BORDER_CONSTANT)
+    if zoom[1] < 1 / 2:
+        own = dilated(own, max(1, int(HAIRLINE / zoom[1] - stroke_width(is_own) + 1)) | 1)
+    height, width = max(1, round(len(own) * zoom[1])), max(1, round(own.shape[1] * zoom[0]))
+    transform = [[own.shape[1] / width, 0, left - MARGIN], [0, len(own) / height, top - MARGIN]]
+    return resized(own, (height, width)), np.array(transform)
 
 
-@inline
-def _dilate(ink: np.ndarray, radius: float, out: np.ndarray) -> None:
-    """By a cone, so that any fraction of a pixel counts and edges stay soft."""
-    reach = int(radius + 0.99)
-    for dy in range(-reach, reach + 1):
-        for dx in range(-reach, reach + 1):
-            loss = np.float32(max(0.0, math.sqrt(dy * dy + dx * dx) - radius))
-            if loss < 1:
-                for y in range(reach, ink.shape[0] - reach):
-                    source, target = ink[y, reach:], out[y + dy, reach + dx :]
-                    for x in range(ink.shape[1] - 2 * reach):
-                        target[x] = max(target[x], source[x] * (1 - loss))
+def even_out(ink: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Where the pen pressed lightly, the ink is judged by the ink around it."""
+    nearby = np.maximum(blurred(dilated(ink, NEARBY)), FAINTEST_STROKE * min(ink.max(), 1))
+    return np.asarray(((ink / nearby - PAPER) / (FULL_INK - PAPER)).clip(0, 1))
 
 
-@inline
-def _box_of(ink: np.ndarray) -> tuple[int, int, int, int]:
-    top, left, bottom, right = ink.shape[0], ink.shape[1], 0, 0
-    for y in range(ink.shape[0]):
-        for x in range(ink.shape[1]):
-            if ink[y, x] > 0.2:
-                top, left = min(top, y), min(left, x)
-                bottom, right = max(bottom, y + 1), max(right, x + 1)
-    return top, left, bottom, right
+def outline_of(even: np.ndarray) -> np.ndarray:
+    """How much outline each pixel holds. Twice the area over its sum is the strokes' width."""
+    across, down = (cv2.Sobel(even, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    return cv2.magnitude(across, down)
+
+
+def with_mnists_pen(even: np.ndarray, pen: float) -> np.ndarray:
+    """One digit whose strokes are `pen` wide, thickened if need be, and cropped to its ink."""
+    radius = (PEN * max(even.shape) - pen) / 2
+    if radius > 0:
+        rim = int(radius) + 1
+        even = cv2.copyMakeBorder(even, rim, rim, rim, rim, cv2.BORDER_CONSTANT)
+        # Between two whole radii, so that any fraction of a pixel counts and edges stay soft.
+        thinner = cv2.dilate(even, _disc(rim - 1)) if rim > 1 else even
+        even = cv2.addWeighted(thinner, rim - radius, cv2.dilate(even, _disc(rim)), radius % 1, 0)
+    left, top, width, height = cv2.boundingRect((even > EDGE).view(np.uint8))
+    return even[top : top + height, left : left + width]
+
+
+@functools.cache
+def _disc(radius: int) -> np.ndarray:
+    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+    return np.asarray(x * x + y * y <= radius * (radius + 1) - 1, np.uint8)

@@ -1,16 +1,28 @@
-"""Following thin, nearly level lines through a mask, as staff lines are followed in sheet music."""
+"""Finding thin lines that are nearly level, solid or dotted, by the run lengths of a mask."""
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from digitknn._utils.jit import inline, kernel, subroutine
+from digitknn.preprocessing.components import Components, typical_height
+from digitknn.preprocessing.filters import labelled, median
 
 MAX_SLOPE = 0.17  # 8 degrees, and a little for a bend
+FLAT = 4  # a pixel of such a line lies in a run so much longer than the line is thick
 MIN_LENGTH = 12  # pixels
 MIN_ASPECT = 7  # length over thickness
-MAX_TRACES = 400
-SEED_STEP = 3  # columns
+BREAK = 3  # pixels that a faint line may be missing for
+MAX_TRACES = 400  # the longest; any more are the strokes of a page of digits
+CLEAR = 0.4  # of a line's length, at least, has no stroke on it
+# How far a line's middle and thickness vary: in pixels, and as a share of its thickness.
+RAGGED, RAGGED_SHARE = 1.2, 0.3
+# How far its middle strays from a parabola on average: in pixels, and as a share of its length.
+STRAY, STRAY_SHARE = 0.5, 0.003
+MAX_SAG = 0.03  # of its length, as on a page that does not lie flat
+
+DOT = 0.3  # of the writing's height, at most; a dash of a dashed line may be wider
+MIN_DOTS = 6  # fewer may be the marks of a date
 
 
 class Trace(NamedTuple):
@@ -30,125 +42,108 @@ class Trace(NamedTuple):
     def slope(self) -> float:
         return float(self.middles[-1] - self.middles[0]) / self.length
 
+    def row_at(self, x: float) -> float:
+        return float(self.middles[min(max(int(x) - self.start, 0), self.length - 1)])
 
-def trace_lines(mask: np.ndarray, min_length: float = 0) -> list[Trace]:
-    """The lines from left to right that are straight, or only a little bent."""
-    mask, width = np.ascontiguousarray(mask), mask.shape[1]
-    min_length = max(min_length, MIN_LENGTH)
-    while True:
-        middles = np.empty((MAX_TRACES, 2, width), np.float32)
-        spans = np.empty((MAX_TRACES, 2), np.int64)
-        count = _trace_all(mask, np.zeros_like(mask), int(min_length), middles, spans)
-        if count < MAX_TRACES:
+
+def trace_lines(mask: np.ndarray) -> tuple[list[Trace], list[Trace]]:
+    """The level lines, and the upright ones as they lie in the transposed picture."""
+    turned = cv2.transpose(mask.view(np.uint8)).view(bool)
+    wide, tall = _run_lengths(mask), _run_lengths(turned)
+    return _trace(wide, cv2.transpose(tall)), _trace(tall, cv2.transpose(wide))
+
+
+def trace_dots(found: Components) -> list[Trace]:
+    """Dotted and dashed lines: many low components in a straight row."""
+    height = typical_height(found.height, found.area)
+    dots = np.flatnonzero(found.height <= DOT * height)
+    if len(dots) < MIN_DOTS:
+        return []
+    x, y = (found.left + found.right)[dots] // 2, (found.top + found.bottom - 1)[dots] / 2
+    everywhere = slice(None), slice(None)
+    reach = np.ones((3, 2 * int(height) + 1), np.uint8)  # across a digit that stands on the line
+    rows = labelled(cv2.dilate(found.mask(dots, everywhere).view(np.uint8), reach))
+    owners, traces = rows[y.astype(int), x], []
+    for row in np.flatnonzero(np.bincount(owners) >= MIN_DOTS):
+        own = owners == row
+        thickness, columns = median(found.height[dots[own]]), found.window(dots[own])[1]
+        is_on_it = np.abs(found.height[dots[own]] - thickness) <= RAGGED + RAGGED_SHARE * thickness
+        # Marks between digits are a digit's width apart, or more.
+        if is_on_it.sum() >= MIN_DOTS and median(np.diff(np.sort(x[own]))) < 2 * DOT * height:
+            trace = _fit(columns, x[own][is_on_it], y[own][is_on_it], thickness, MIN_DOTS)
+            traces += [trace] if trace else []
+    return traces
+
+
+def _run_lengths(mask: np.ndarray) -> np.ndarray:
+    """For each pixel of ink, the length of the unbroken run that it has in its row; else 0."""
+    flat = cv2.copyMakeBorder(mask.view(np.uint8), 0, 0, 1, 0, cv2.BORDER_CONSTANT).ravel()
+    edges = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1, [len(flat)]])
+    lengths = np.diff(edges)
+    values = (lengths * flat[edges[:-1]]).astype(np.float32)
+    return values.repeat(lengths).reshape(len(mask), -1)[:, 1:]
+
+
+def _trace(along: np.ndarray, across: np.ndarray) -> list[Trace]:
+    """The arguments are the run lengths in the lines' direction, and at right angles to it."""
+    is_ink = across > 0
+    is_clear = is_ink & (along >= FLAT * across)
+    if not is_clear.any():
+        return []
+    # A run with a clear pixel goes on under the strokes that cross it.
+    runs = (is_ink[:, 1:] > is_ink[:, :-1]).nonzero()
+    starts = np.zeros(is_ink.shape, np.int32)
+    starts[:, 0], starts[runs[0], runs[1] + 1] = 1, 1
+    numbers = starts.cumsum(dtype=np.int32).reshape(starts.shape)
+    has_clear = np.zeros(numbers[-1, -1] + 1, bool)
+    has_clear[numbers[is_clear]] = True
+    lines = (has_clear[numbers] & is_ink).view(np.uint8)
+    lines = cv2.morphologyEx(lines, cv2.MORPH_CLOSE, np.ones((1, BREAK + 2), np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(lines)
+    lengths, areas = stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_AREA]
+    is_long = (lengths >= MIN_LENGTH) & (lengths.astype(float) ** 2 >= (MIN_ASPECT - 2) * areas)
+    longest = np.flatnonzero(is_long[1:]) + 1
+    traces = []
+    for label in longest[np.argsort(-lengths[longest], kind="stable")[:MAX_TRACES]]:
+        left, top, width, height, _ = stats[label].tolist()
+        window = slice(top, top + height), slice(left, left + width)
+        is_own = labels[window] == label
+        is_seen = is_own & (is_clear[window] | (across[window] == is_own.sum(axis=0)))
+        counts = is_seen.sum(axis=0)
+        thickness = median(counts[counts > 0])
+        is_alike = np.abs(counts - thickness) <= RAGGED + RAGGED_SHARE * thickness
+        x = np.flatnonzero(is_alike & (counts > 0))
+        y = top + np.arange(height) @ is_seen[:, x] / counts[x]
+        if width >= MIN_ASPECT * thickness:
+            trace = _fit(window[1], left + x, y, thickness, CLEAR * width)
+            traces += [trace] if trace else []
+    return traces
+
+
+def _fit(
+    columns: slice, x: np.ndarray, y: np.ndarray, thickness: float, fewest: float
+) -> Trace | None:
+    """A parabola through the line's middles, and then again through those that are near it."""
+    length = columns.stop - columns.start
+    powers = np.vander(np.linspace(-1, 1, length), 3)
+    for _ in range(2):
+        if len(x) < fewest:
+            return None
+        known = powers[x - columns.start]
+        sag, rise, _ = curve = np.linalg.lstsq(known, y)[0]
+        strays = np.abs(known @ curve - y)
+        is_near = strays <= max(RAGGED + RAGGED_SHARE * thickness, median(strays))
+        if is_near.all():
             break
-        min_length *= 2  # so many are the strokes of a page of digits
-    fitted = (
-        _fit(start, *middles[n, :, start:stop]) for n, (start, stop) in enumerate(spans[:count])
-    )
-    return [trace for trace in fitted if trace]
-
-
-def _fit(start: int, middles: np.ndarray, thicknesses: np.ndarray) -> Trace | None:
-    is_clear = thicknesses > 0
-    powers = np.vander(np.linspace(-1, 1, len(middles)), 3)
-    known = powers[is_clear]
-    bend, slope, _ = curve = np.linalg.solve(
-        known.T @ known + np.diag([1e-2, 0, 0]), known.T @ middles[is_clear]
-    )
-    thickness = float(np.sort(thicknesses[is_clear])[len(known) // 2])
-    stray = np.abs(known @ curve - middles[is_clear]).mean()
-    is_straight = (
-        stray < 0.35 + 0.1 * thickness + len(middles) / 500
-        and abs(bend) < 0.03 * len(middles) + 0.3
-    )
-    if (
-        not is_straight
-        or abs(slope) > MAX_SLOPE * len(middles) / 2
-        or len(middles) < MIN_ASPECT * thickness
-    ):
+        x, y = x[is_near], y[is_near]
+    is_straight = strays.mean() < STRAY + STRAY_SHARE * length + RAGGED_SHARE * thickness / 3
+    if not is_straight or abs(sag) > MAX_SAG * length + STRAY or abs(rise) > MAX_SLOPE * length / 2:
         return None
-    # Where it is clear, the line is where it was seen.
-    offsets = np.interp(powers[:, 1], known[:, 1], middles[is_clear] - known @ curve)
-    return Trace(int(start), thickness, powers @ curve + offsets * (stray > 0.5))
-
-
-@kernel
-def _trace_all(
-    mask: np.ndarray, seen: np.ndarray, min_length: int, middles: np.ndarray, spans: np.ndarray
-) -> int:
-    count = 0
-    for x in range(1, mask.shape[1], SEED_STEP):
-        y = 0
-        while y < mask.shape[0] and count < len(spans):
-            if not mask[y, x]:
-                y += 1
-                continue
-            top, y = _run(mask, y, x, mask.shape[0])
-            middle = (top + y - 1) / 2
-            if not seen[int(middle), x] and (y - top) * MIN_ASPECT <= mask.shape[1]:
-                first, before = _follow(
-                    mask, seen, (middle, x), y - top, np.int64(-1), middles[count]
-                )
-                last, after = _follow(mask, seen, (middle, x), y - top, np.int64(1), middles[count])
-                length = last + 1 - first
-                if (
-                    length >= max(min_length, (MIN_ASPECT - 2) * (y - top))
-                    and before + after > 0.4 * length
-                ):
-                    spans[count, 0], spans[count, 1] = first, last + 1
-                    count += 1
-    return count
-
-
-@subroutine
-def _follow(
-    mask: np.ndarray,
-    seen: np.ndarray,
-    seed: tuple[float, int],
-    first_thickness: int,
-    step: int,
-    out: np.ndarray,
-) -> tuple[int, int]:
-    """An alpha-beta filter. Returns the last column, and in how many the line stood clear.
-
-    `out` gets its middle and its thickness in each column. The thickness is 0 where it is hidden.
-    """
-    y, x = seed
-    slope, thickness, n_clear, last, hidden = 0.0, float(first_thickness), 0, x, 0
-    while 0 <= x < mask.shape[1] and -1 < y < mask.shape[0] and abs(x - last) <= 2 + n_clear // 25:
-        out[0, x], out[1, x] = y, 0
-        for offset in (0, -1, 1):
-            row = int(y + 0.5) + offset
-            if 0 <= row < mask.shape[0] and mask[row, x]:
-                top, bottom = _run(mask, row, x, int(2 * thickness) + 3)
-                error = (top + bottom - 1) / 2 - y
-                if (
-                    abs(bottom - top - thickness) <= 1.2 + 0.35 * thickness
-                    and abs(error) <= 1.2 + thickness / 5
-                ):
-                    if seen[int(y + error), x] and x != seed[1]:
-                        return last, 0  # another trace has been here
-                    out[0, x], out[1, x] = y + error, bottom - top
-                    seen[int(y + error), x] = True
-                    n_clear, hidden, last = n_clear + 1, 0, x
-                    y += 0.3 * error
-                    slope = min(
-                        max(slope + error * max(0.008, 0.5 / (n_clear + 10)), -MAX_SLOPE), MAX_SLOPE
-                    )
-                    thickness += (bottom - top - thickness) * max(0.03, 1 / (n_clear + 1))
-                elif hidden < 3 * thickness + 2 * n_clear:  # a stroke lies over it
-                    hidden, last = hidden + 1, x
-                break
-        x, y = x + step, y + slope
-    return last, n_clear
-
-
-@inline
-def _run(mask: np.ndarray, y: int, x: int, reach: int) -> tuple[int, int]:
-    """The rows of the ink around a pixel in its column, looking at most `reach` each way."""
-    top, bottom = y, y + 1
-    while top > max(0, y - reach) and mask[top - 1, x]:
-        top -= 1
-    while bottom < min(mask.shape[0], y + reach) and mask[bottom, x]:
-        bottom += 1
-    return top, bottom
+    middles = powers @ curve
+    if strays.mean() > STRAY:  # where a wavy line is clear, it is where it was seen
+        order = x.argsort()
+        offsets = y - middles[x - columns.start]
+        middles = middles + np.interp(
+            np.arange(columns.start, columns.stop), x[order], offsets[order]
+        )
+    return Trace(columns.start, thickness, middles)

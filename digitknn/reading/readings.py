@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from digitknn.preprocessing import Box, Page
 
 
-UNREAD = "ink of a digit's size was not read"
+UNREAD = "some ink was not read"
+Cell = tuple[int, int]  # a row and a column of a ruled table, from 1
 
 
 class Number(NamedTuple):
@@ -21,7 +22,7 @@ class Number(NamedTuple):
     reason: str | None  # why it is unsure
     row: int
     digits: list[Prediction]
-    cell: tuple[int, int] | None = None  # its row and column in a ruled table, from 1
+    cell: Cell | None = None
 
     @property
     def unsure(self) -> bool:
@@ -41,8 +42,10 @@ class Number(NamedTuple):
 class Reading:
     method: MethodName
     numbers: list[Number]  # in reading order
-    unread: list["Box"] = field(default_factory=list)  # ink of a digit's size that is no digit
+    unread: list["Box"] = field(default_factory=list)  # ink that is no digit, mark, rule or speck
     page: "Page | None" = field(default=None, repr=False)  # the picture and its stages
+    table_shape: tuple[int, int] | None = None  # rows and columns, if the page has a ruled table
+    unread_cells: frozenset[Cell] = frozenset()
 
     @classmethod
     def of_one(cls, digit: Prediction, page: "Page | None" = None) -> "Reading":
@@ -60,6 +63,23 @@ class Reading:
         for number in self.numbers:
             rows.setdefault(number.row, []).append(number.text)
         return "\n".join(" ".join(row) for row in rows.values())
+
+    @property
+    def grid(self) -> list[list[str]] | None:
+        """The text of every cell of the page's ruled table, or None if it has none."""
+        if self.table_shape is None:
+            return None
+        grid = [[""] * self.table_shape[1] for _ in range(self.table_shape[0])]
+        for number in self.numbers:
+            if number.cell:
+                row, column = number.cell[0] - 1, number.cell[1] - 1
+                grid[row][column] = f"{grid[row][column]} {number.text}".lstrip()
+        return grid
+
+    @property
+    def unsure_cells(self) -> frozenset[Cell]:
+        """Those with an unsure number or with unread ink."""
+        return self.unread_cells | {n.cell for n in self.numbers if n.cell and n.unsure}
 
     @property
     def unsure(self) -> bool:
@@ -87,5 +107,6 @@ class Reading:
             "reason": self.reason,
             "numbers": [number.to_json() for number in self.numbers],
             "unread": self.unread,
+            "grid": self.grid,
             "digits": [digit.to_json() for digit in self.digits],
         }

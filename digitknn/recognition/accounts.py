@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from digitknn.recognition.predictions import Prediction, Voter
+from digitknn._utils.constants import Ties
+from digitknn.recognition.methods import Method
+from digitknn.recognition.references import Origin
 
 TIE_RULES = {"nearest": "the class with the nearest member", "lowest": "the lowest label"}
 DISTANCE_NAMES = {
@@ -13,6 +14,15 @@ DISTANCE_NAMES = {
     "manhattan": "Manhattan distance",
     "cosine": "cosine distance",
 }
+
+
+class Voter(NamedTuple):
+    origin: Origin
+    index: int  # type: ignore[assignment]  # among the references of that origin
+    label: int
+    distance: float  # between the method's vectors, as `Index` has it
+    weight: float
+    score: float  # what it was ranked by: its distance, unless it was re-ranked or taught
 
 
 class Tally(NamedTuple):
@@ -41,28 +51,35 @@ class Account(NamedTuple):
         return {"tally": tally, "weighing": self.weighing, "notes": self.notes}
 
 
-def account_of(answer: "Prediction") -> Account:
-    voters = answer.neighbors
-    tally, origins = _tally(voters, answer.digit), {voter.origin for voter in voters}
-    is_scaled = "taught" in origins and answer.method.taught_scale != 1
-    has_scores = answer.close_call or is_scaled
-    distance = DISTANCE_NAMES[answer.method.metric]
-    verdict = f"{answer.digit}, with {tally[0].percent}% of the vote."
+def account_of(
+    voters: list[Voter],
+    digit: int,
+    method: Method,
+    reason: str | None,
+    tie_rule: Ties | None,
+    close_call: bool,
+) -> Account:
+    """`tie_rule` is the one that decided, if any did."""
+    tally, origins = _tally(voters, digit), {voter.origin for voter in voters}
+    is_scaled = "taught" in origins and method.taught_scale != 1
+    has_scores = close_call or is_scaled
+    distance = DISTANCE_NAMES[method.metric]
+    verdict = f"{digit}, with {tally[0].percent}% of the vote."
     return Account(
-        verdict=f"{verdict} Unsure: {answer.reason}." if answer.reason else verdict,
+        verdict=f"{verdict} Unsure: {reason}." if reason else verdict,
         tally=tally,
-        weighing=_weighing(answer, "score" if has_scores else "distance"),
-        notes=_notes(answer, tally, origins),
+        weighing=_weighing(voters, method, "score" if has_scores else "distance"),
+        notes=_notes(tally, origins, method, tie_rule, close_call),
         legend=f"label, weight, score and ({distance})"
         if has_scores
         else f"label, weight and {distance}",
         has_scores=has_scores,
-        decimals=_decimals(answer),
+        decimals=_decimals(voters, digit, method),
     )
 
 
-def _tally(voters: list["Voter"], winner: int) -> list[Tally]:
-    weights: dict[int, list[float]] = {}
+def _tally(voters: list[Voter], winner: int) -> list[Tally]:
+    weights: dict[int, list[float]] = {winner: []}
     for voter in voters:
         weights.setdefault(voter.label, []).append(voter.weight)
     totals = {label: sum(each) for label, each in weights.items()}
@@ -79,12 +96,12 @@ def _tally(voters: list["Voter"], winner: int) -> list[Tally]:
     ]
 
 
-def _weighing(answer: "Prediction", measure: str) -> str:
-    first, last = answer.neighbors[0].score, answer.neighbors[-1].score
-    if len(answer.neighbors) == 1:
+def _weighing(voters: list[Voter], method: Method, measure: str) -> str:
+    first, last = voters[0].score, voters[-1].score
+    if len(voters) == 1:
         return "The nearest decides alone."
-    if answer.method.weights == "uniform":
-        return f"Each of the {len(answer.neighbors):,} nearest has one vote."
+    if method.weights == "uniform":
+        return f"Each of the {len(voters):,} nearest has one vote."
     if first == 0:
         return "Exact matches have a weight of 1, and leave none for the others."
     if first == last:
@@ -95,15 +112,21 @@ def _weighing(answer: "Prediction", measure: str) -> str:
     )
 
 
-def _notes(answer: "Prediction", tally: list[Tally], origins: Collection[str]) -> list[str]:
-    notes, scale = [], answer.method.taught_scale
-    if answer.tied:
+def _notes(
+    tally: list[Tally],
+    origins: Collection[str],
+    method: Method,
+    tie_rule: Ties | None,
+    close_call: bool,
+) -> list[str]:
+    notes, scale = [], method.taught_scale
+    if tie_rule:
         tied = sorted(each.label for each in tally if math.isclose(each.weight, tally[0].weight))
         between = " and ".join(map(str, tied))
-        notes.append(f"Tie: {between} have equal votes, so it goes to {TIE_RULES[answer.ties]}.")
-    if answer.close_call:
+        notes.append(f"Tie: {between} have equal votes, so it goes to {TIE_RULES[tie_rule]}.")
+    if close_call:
         notes.append(
-            f"Re-ranked: this was a close call, so the {answer.method.depth} nearest were "
+            f"Re-ranked: this was a close call, so the {method.depth} nearest were "
             "compared again, letting strokes bend a little. That gave each its score."
         )
     if "drawn" in origins:
@@ -116,16 +139,14 @@ def _notes(answer: "Prediction", tally: list[Tally], origins: Collection[str]) -
     return notes
 
 
-def _decimals(answer: "Prediction") -> int:
-    if answer.method.weights == "uniform":
+def _decimals(voters: list[Voter], digit: int, method: Method) -> int:
+    if method.weights == "uniform":
         return 0
-    rivals = {voter.label for voter in answer.neighbors} - {answer.digit}
+    rivals = {voter.label for voter in voters} - {digit}
 
     def shown(label: int, decimals: int) -> int:
-        own = (voter.weight for voter in answer.neighbors if voter.label == label)
+        own = (voter.weight for voter in voters if voter.label == label)
         return sum(round(weight * 10**decimals) for weight in own)
 
-    clear = (
-        n for n in range(2, 9) if all(shown(answer.digit, n) > shown(rival, n) for rival in rivals)
-    )
+    clear = (n for n in range(2, 9) if all(shown(digit, n) > shown(rival, n) for rival in rivals))
     return next(clear, 2)

@@ -2,42 +2,23 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from digitknn._utils.constants import Ties
-from digitknn.recognition.accounts import Account, account_of
+from digitknn.recognition.accounts import Account, Voter, account_of
 from digitknn.recognition.methods import Method
 from digitknn.recognition.ranking import Ranking
-from digitknn.recognition.references import Origin, References
+from digitknn.recognition.references import References
 
 if TYPE_CHECKING:
     from digitknn.preprocessing import Box
 
 
-class Voter(NamedTuple):
-    origin: Origin
-    index: int  # type: ignore[assignment]  # among the references of that origin
-    label: int
-    distance: float  # between the method's vectors, as `Index` has it
-    weight: float
-    score: float  # what it was ranked by: its distance, unless it was re-ranked or taught
-
-
-class Ballots(NamedTuple):
-    """The k voters as arrays, best first. Most callers never look, so they stay like this."""
-
-    indices: np.ndarray
-    labels: np.ndarray
-    distances: np.ndarray
-    weights: np.ndarray
-    scores: np.ndarray
-
-
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Prediction:
     digit: int
     share: float  # of the vote
@@ -47,10 +28,11 @@ class Prediction:
     method: Method = field(repr=False)
     ties: Ties = field(repr=False)
     image: np.ndarray = field(repr=False)  # the 28×28 bytes that were searched
-    ballots: Ballots = field(repr=False)
+    # The k voters' indices, labels, distances, weights and scores. Most callers never look, so
+    # they stay arrays until `neighbors` is asked for.
+    columns: tuple[np.ndarray, ...] = field(repr=False)
     references: References = field(repr=False)
     box: "Box | None" = None
-    row: int = 0
 
     @property
     def unsure(self) -> bool:
@@ -58,20 +40,31 @@ class Prediction:
 
     @functools.cached_property
     def neighbors(self) -> list[Voter]:
-        indices, *columns = self.ballots
+        indices, *columns = self.columns
         places = self.references.locate(indices)
         return list(map(Voter, *places, *(column.tolist() for column in columns)))
 
     @functools.cached_property
     def account(self) -> Account:
         """The tally, and how it came about, in the words that every output shows."""
-        return account_of(self)
+        tie_rule = self.ties if self.tied else None
+        return account_of(
+            self.neighbors, self.digit, self.method, self.reason, tie_rule, self.close_call
+        )
 
     @functools.cached_property
     def neighbor_images(self) -> np.ndarray:
         """(k, 28, 28)"""
-        indices = torch.from_numpy(self.ballots.indices).to(self.references.device)
+        indices = torch.from_numpy(self.columns[0]).to(self.references.device)
         return self.references.images(indices).cpu().numpy()
+
+    def overruled(self, digit: int, reason: str) -> "Prediction":
+        """The same vote with another answer, for which something else speaks."""
+        if digit == self.digit:
+            return self
+        weights = [voter.weight for voter in self.neighbors]
+        own = sum(voter.weight for voter in self.neighbors if voter.label == digit)
+        return replace(self, digit=digit, share=own / sum(weights), reason=reason, tied=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the voters, and not the 60,000 references that they came from."""
@@ -109,7 +102,7 @@ def predictions_of(ranking: Ranking, k: int, ties: Ties) -> Iterator[Prediction]
             method=ranking.method,
             ties=ties,
             image=images[i],
-            ballots=Ballots(*(column[i] for column in columns)),
+            columns=tuple(column[i] for column in columns),
             references=ranking.references,
         )
 
@@ -117,8 +110,7 @@ def predictions_of(ranking: Ranking, k: int, ties: Ties) -> Iterator[Prediction]
 def _reason(method: Method, share: float, nearest: float) -> str | None:
     reasons = []
     if nearest > method.unsure_distance:
-        shown, limit = map(format_distance, (nearest, method.unsure_distance))
-        reasons.append(f"nothing is near (the nearest is at {shown}; sure needs {limit} or less)")
+        reasons.append("no known digit looks much like it")
     if share <= method.unsure_share:
         limit = f"{method.unsure_share:.0%}"
         reasons.append(f"the vote is split (sure needs over {limit} of it)")

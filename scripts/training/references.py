@@ -1,102 +1,109 @@
-"""Draws the reader's references anew: python -m scripts.training.references
+"""Drawing the synthetic references.
 
-Made-up lines go through the same preprocessing as real pictures. A candidate that holds one whole
-character gets its label, and one that clearly does not is "not a digit". Then fit the weights.
+Synthetic lines go through the same stages as real pictures. A candidate that holds one whole
+character gets its label, and one that clearly does not is "not a digit".
 """
 
-from concurrent.futures import ProcessPoolExecutor
-
+import cv2
 import numpy as np
 import torch
 
-from digitknn import Index, InputError, Recognizer, load_mnist
-from digitknn.datasets.synthetic import MARKS, NOT_A_DIGIT, PATH, save_synthetic
-from digitknn.preprocessing import find_writing
-from digitknn.preprocessing.candidates import INK, MIN_DIGIT_HEIGHT
+from digitknn import Index, InputError, Recognizer
+from digitknn.datasets.synthetic import MARKS, NOT_A_DIGIT
+from digitknn.preprocessing.normalize import scale_and_centre_all
+from digitknn.reading.candidates import MIN_DIGIT_HEIGHT, find_candidates
+from digitknn.reading.guesses import first_layout
+from digitknn.reading.pieces import INK
+from digitknn.reading.strips import cut_strip
+from digitknn.reading.writing import find_writing
 from digitknn.shape import shape_features
-from scripts.training.writing import write_line
+from scripts.training.characters import HEIGHT
+from scripts.training.writing import photograph, random_hand, random_view, write
 
 N_LINES = 24_000
-HELD_BACK = 5000  # the last training digits are kept for fitting the weights
+HANDS = 0.64, 0.08, 0.22, 0.01, 0.05  # shares, as in writing.py
+# Zeros come in runs, and are the most often linked.
+FREQUENCIES = (
+    {"0": 0.13, "1": 0.11}
+    | dict.fromkeys("23456789", 0.08)
+    | dict.fromkeys(MARKS, 0.01)
+    | {"?": 0.04, "$": 0.016, "x": 0.012, "@": 0.008, ":": 0.004}
+)
 # Intersection over union, of a candidate's ink and a character's.
 WHOLE, NOT_WHOLE = 0.76, 0.64
-OTHERS_PER_LINE = 2
-OTHERS_KEPT = 0.6
+PARTS_PER_LINE = 1.1  # candidates that are kept for being no whole character
 JUST_LIKE, NEAR = 110_000, 130_000  # squared distances
 
 
-def labelled_candidates(written):
+def references_from(mnist, rng):
+    """The images and labels that one line gives."""
+    text = "".join(rng.choice(list(FREQUENCIES), rng.integers(2, 6), p=list(FREQUENCIES.values())))
+    if rng.random() < 0.12:
+        text = f"{rng.integers(1, 100)}{rng.choice(['00', '000', '.000'])}"
+    hand = random_hand(rng, HANDS)
+    ink, layers = write(text, hand, mnist, rng)
+    if rng.random() < 0.1:  # an underline through the feet leaves stubs when it is erased
+        top = round(HEIGHT * rng.uniform(1.38, 1.55))
+        ink[top : top + max(2, round(hand.pen * rng.uniform(0.5, 1)))] = rng.uniform(0.6, 1)
+    view = random_view(rng, slant=0.03 if hand.kind == "print" else 0.2)
     try:
-        page = find_writing(written.picture)
+        layout = first_layout(find_writing(photograph(view(ink), rng), close_up=False))
     except InputError:
-        return
-    for candidates in page.candidates():
-        strip = candidates.strip
-        n, runs = candidates.n_pieces, candidates.runs[candidates.n_pieces :]
-        rows, columns = np.nonzero((candidates.pieces >= 0) & (strip.even > INK))
-        x, y = (strip.transform @ [columns + 0.5, rows + 0.5, np.ones(len(rows))]).astype(int)
-        inks = written.layers[:, y.clip(0, page.ink.shape[0] - 1), x.clip(0, page.ink.shape[1] - 1)]
-        # Where two characters overlap, either may have the ink.
-        owns = (inks > 0.6 * inks.max(axis=0)) * strip.even[rows, columns]
-        pieces = candidates.pieces[rows, columns]
-        holds = (pieces >= runs[:, :1]) & (pieces < runs[:, 1:])
-        shared, held = holds @ owns.T, holds @ strip.even[rows, columns]
-        overlaps = shared / (held[:, None] + owns.sum(axis=1) - shared)
-        heights = (candidates.shapes.bottom - candidates.shapes.top)[n:]
-        for run, image in enumerate(candidates.images(np.arange(n, len(candidates.runs)))):
-            best = overlaps[run].argmax()
-            character, overlap = written.text[best], overlaps[run, best]
-            if overlap >= WHOLE and run == overlaps[:, best].argmax():
-                yield image, True, ("0123456789" + MARKS + "?").index(character)
-            elif overlap < NOT_WHOLE and heights[run] >= MIN_DIGIT_HEIGHT:
-                yield image, False, NOT_A_DIGIT
+        return []
+    layers = np.stack([cv2.resize(view(layer), layout.ink.shape[::-1]) for layer in layers])
+    return [each for line in layout.lines for each in _labelled(layout, line, layers, text, rng)]
 
 
-def references_from(seeds):
-    train = load_mnist()[0][:-HELD_BACK]
-    mnist, kept = (train.images.numpy(), train.labels.numpy()), []
-    for seed in seeds:
-        rng = np.random.default_rng(seed)
-        round_sum = f"{rng.integers(1, 100)}{rng.choice(['00', '000', '.000'])}"
-        text = round_sum if rng.random() < 0.15 else None
-        found = list(labelled_candidates(write_line(rng, mnist, text=text)))
-        others = [each for each in found if not each[1]]
-        kept += [each for each in found if each[1]]
-        kept += [others[n] for n in rng.permutation(len(others))[:OTHERS_PER_LINE]]
-    return np.stack([each[0] for each in kept]), np.array([each[2] for each in kept])
+def _labelled(layout, line, layers, text, rng):
+    strip = cut_strip(layout, line)
+    candidates = find_candidates(strip, layout.ink.shape)
+    n, runs = candidates.n_pieces, candidates.runs[candidates.n_pieces :]
+    rows, columns = np.nonzero((candidates.pieces.image >= 0) & (strip.even > INK))
+    x, y = (strip.transform @ [columns + 0.5, rows + 0.5, np.ones(len(rows))]).astype(int)
+    inks = layers[:, y.clip(0, layers.shape[1] - 1), x.clip(0, layers.shape[2] - 1)]
+    # Where two characters overlap, either may have the ink.
+    owns = (inks > 0.6 * inks.max(axis=0)) * strip.even[rows, columns]
+    pieces = candidates.pieces.image[rows, columns]
+    holds = ((pieces >= runs[:, :1]) & (pieces < runs[:, 1:])).astype(np.float32)
+    shared, held = holds @ owns.T, holds @ strip.even[rows, columns]
+    overlaps = shared / (held[:, None] + owns.sum(axis=1) - shared)
+    if len(runs) == 0:
+        return []
+    labels = {
+        overlaps[:, place].argmax(): ("0123456789" + MARKS + character).index(character)
+        for place, character in enumerate(text)
+        if overlaps[:, place].max() >= WHOLE
+    }
+    is_part = overlaps.max(axis=1) < NOT_WHOLE
+    parts = np.flatnonzero(is_part & (candidates.shapes.height[n:] >= MIN_DIGIT_HEIGHT))
+    labels |= dict.fromkeys(
+        rng.permutation(parts)[: int(PARTS_PER_LINE + rng.random())], NOT_A_DIGIT
+    )
+    images = scale_and_centre_all(candidates.inks(np.array(list(labels), int) + n))
+    return list(zip(images, labels.values(), strict=True))
 
 
-def worth_keeping(images, labels):
-    """A drawn digit goes if it came out just like another digit of MNIST (Wilson's editing), or
-    if MNIST reads it well already (Hart's condensing).
+def worth_keeping(images, labels, train):
+    """A synthetic digit goes if it came out just like another digit of MNIST (Wilson's editing),
+    if MNIST reads it well already (Hart's condensing), or if it would mislead.
     """
-    answers = Recognizer(device="cpu").answer(images)
+    is_kept = labels >= 10
+    digits = np.flatnonzero(~is_kept)
+    answers = Recognizer(device="cpu", references=train).answer(images[digits])
     nearest, shares = answers.distances.amin(dim=1).numpy(), answers.shares.numpy()
-    agrees = answers.labels.numpy() == labels
+    agrees = answers.labels.numpy() == labels[digits]
     is_misleading = ~agrees & (shares > 0.8) & (nearest < JUST_LIKE)
     is_needless = agrees & (shares > 0.95) & (nearest < NEAR)
-    is_sampled = np.random.default_rng(0).random(len(labels)) < OTHERS_KEPT
-    return np.where(labels < 10, ~is_misleading & ~is_needless, is_sampled | (labels < NOT_A_DIGIT))
+    digits = digits[~is_misleading & ~is_needless]
+    is_kept[digits[~_does_harm(images[digits], labels[digits], train)]] = True
+    return is_kept
 
 
-def does_harm(images, labels):
+def _does_harm(images, labels, train):
     """Whether each would vote, with the wrong label, on two or more of MNIST's training digits."""
-    train = load_mnist()[0][:-HELD_BACK]
-    vectors, is_digit = shape_features(train.images), np.flatnonzero(labels < 10)
-    reach = 1.1 * Index(vectors).search_self(8).distances[:, -1:].cpu().numpy()
-    found = Index(shape_features(torch.from_numpy(images[is_digit]))).search(vectors, 10)
-    voters = is_digit[found.indices.numpy()]
+    vectors = shape_features(train.images)
+    reach = 1.1 * Index(vectors, device="cpu").search_self(8).distances[:, -1:].numpy()
+    found = Index(shape_features(torch.from_numpy(images)), device="cpu").search(vectors, 10)
+    voters = found.indices.numpy()
     is_wrong = (found.distances.numpy() < reach) & (labels[voters] != train.labels.numpy()[:, None])
     return np.bincount(voters[is_wrong], minlength=len(labels)) >= 2
-
-
-if __name__ == "__main__":
-    with ProcessPoolExecutor() as pool:
-        parts = list(pool.map(references_from, np.arange(N_LINES).reshape(-1, 500)))
-    images, labels = (np.concatenate([part[n] for part in parts]) for n in (0, 1))
-    is_kept = worth_keeping(images, labels)
-    images, labels = images[is_kept], labels[is_kept]
-    is_kept = ~does_harm(images, labels)
-    images, labels = images[is_kept], labels[is_kept]
-    save_synthetic(images, labels)
-    print(f"{PATH.name}: {PATH.stat().st_size:,} bytes; by label {np.bincount(labels).tolist()}")

@@ -15,6 +15,7 @@ class Sample(NamedTuple):
     group: str
     picture: object
     text: str
+    is_trap: bool = False  # any reading of it must be unsure
 
     def comparable(self, text):
         """Points and commas count as the same, and gaps only in composed layouts."""
