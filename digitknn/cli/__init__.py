@@ -14,6 +14,7 @@ from digitknn.cli.bench import bench
 from digitknn.cli.classify import classify
 from digitknn.cli.draw import draw
 from digitknn.cli.evaluate import evaluate
+from digitknn.cli.teach import teach
 from digitknn.cli.terminal import as_usage_error, printable, say
 from digitknn.cli.tune import tune
 from digitknn.errors import InputError, reason_for
@@ -43,7 +44,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (evaluate, classify, draw, tune, bench):
+for command in (evaluate, classify, teach, draw, tune, bench):
     app.command(cls=_Command)(command)
 
 
