@@ -62,7 +62,7 @@ def read_sources(
     loaded = (each for path in paths for each in _load(path, recognizer, single, outputs))
     for batch in _in_batches(loaded):
         pages = [content for _, content in batch if isinstance(content, Page)]
-        readings = iter(recognizer.read_pages(pages) if pages else [])
+        readings = iter(recognizer.read_pages(pages, pattern=pattern) if pages else [])
         for place, content in batch:
             if isinstance(content, Tensor):
                 if pattern:

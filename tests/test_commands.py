@@ -164,6 +164,13 @@ def test_explain(run):
         ("tune --metric cosine --metric l1", 2, "takes --metric only once"),
         ("bench --references 9 --references 99", 2, "takes --references only once"),
         ("draw --browser --no-browser", 2, "only once"),
+        ("classify seven.png --pattern (1", 2, "no regular expression"),
+        ("classify seven.png --pattern 1{99999999999}", 2, "no regular expression"),
+        ("evaluate --pattern 1", 2, "--pattern is for"),
+        ("teach absent.csv", 1, "absent.csv: No such file"),
+        ("teach table.csv", 1, "'file' and 'text'"),
+        ("teach . --examples new", 1, "give a CSV"),
+        ("teach table.csv --examples two.png", 2, "not a folder"),
         ("bench --only nobody --device cpu", 2, "no peer"),
     ],
 )

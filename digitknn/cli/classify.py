@@ -13,7 +13,7 @@ from digitknn.cli.terminal import as_usage_error, progress, say, show
 from digitknn.errors import InputError
 
 if TYPE_CHECKING:
-    from digitknn.batches import Result
+    from digitknn.batches import Place, Result
     from digitknn.reading.readings import Reading
     from digitknn.reports.readings import ReadingReport
 
@@ -26,6 +26,7 @@ def classify(
     ties: options.TiesOption = "nearest",
     device: options.DeviceOption = "auto",
     single: Annotated[bool, Option("--single", help="Each picture holds one digit.")] = False,
+    pattern: options.PatternOption = None,
     train: options.TrainOption = None,
     train_size: options.TrainSizeOption = None,
     examples: options.ExamplesOption = None,
@@ -51,6 +52,7 @@ def classify(
         form = choose_format(form, as_json, output)
         if explain and (len(files) > 1 or files[0].is_dir()):
             raise InputError("--explain takes one picture at a time; --report takes many")
+    expression = setup.compile_pattern(pattern)
     outputs.check_outputs([*files, examples, train], figure=explain, report=report, results=output)
     chosen_method = setup.choose_methods(method and [method], metric and [metric])[-1]
     chosen = setup.choose_device_for(files, device)
@@ -60,21 +62,21 @@ def classify(
         with as_usage_error():
             recognizer = Recognizer(chosen_method, k, ties, chosen, references, examples)
 
-    seen = _Seen()
+    seen = _Seen(needs_grid=form == "grid")
     if report:
         from digitknn.reports.readings import ReadingReport
 
         seen.report = ReadingReport(
             f"Method: {chosen_method.name}, k={k}, references: {train or 'MNIST'}"
         )
-    results = read_sources(recognizer, files, single, outputs=[output] if output else [])
+    results = read_sources(recognizer, files, single, expression, [output] if output else [])
     lines = format_lines(seen.watch(results), form)
     with progress("Reading"):
         if output:
             with outputs.writing(output) as file:
                 file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
-                if seen.first is None:  # an earlier run's results are worth more than none
-                    raise typer.Exit(1)
+                if seen.n_read == seen.n_gridless:
+                    raise typer.Exit(1)  # an earlier run's results are worth more than none
             say(f"Wrote {output}, by the {chosen_method.name} method")
         else:
             for line in lines:
@@ -90,19 +92,18 @@ def classify(
         outputs.save_figure(draw_explanation(seen.first), explain)
         if seen.n_read > 1:
             say(f"That is the first of {seen.n_read:,} readings. --report shows more.")
-    is_whole = not (
-        seen.n_failed or (references and references.source and references.source.skipped)
-    )
-    raise typer.Exit(0 if is_whole else 1)
+    skipped = references and references.source and references.source.skipped
+    raise typer.Exit(1 if seen.n_failed or seen.n_gridless or skipped else 0)
 
 
 class _Seen:
     """What is remembered of the results as they stream by."""
 
-    def __init__(self) -> None:
+    def __init__(self, needs_grid: bool) -> None:
+        self.needs_grid = needs_grid
         self.first: Reading | None = None
         self.report: ReadingReport | None = None
-        self.n_read = self.n_unsure = self.n_failed = 0
+        self.n_read = self.n_unsure = self.n_failed = self.n_gridless = 0
 
     def watch(self, results: Iterable["Result"]) -> Iterator["Result"]:
         for result in results:
@@ -113,6 +114,13 @@ class _Seen:
                 self.first = self.first or result.outcome
                 self.n_read += 1
                 self.n_unsure += result.outcome.unsure
+                if self.needs_grid and result.outcome.grid is None:
+                    self._miss_grid(result.place)
             if self.report:
                 self.report.add(result)
             yield result
+
+    def _miss_grid(self, place: "Place") -> None:
+        self.n_gridless += 1
+        if place.row in (None, 1):  # once for a whole table of images
+            say(f"{place._replace(row=None)}: no ruled table was found; try --format numbers")

@@ -1,7 +1,7 @@
 """`digitknn evaluate`"""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
@@ -9,18 +9,18 @@ import typer
 from typer import Option
 
 from digitknn._utils.constants import MethodName, Metric
-from digitknn.cli import options, outputs, setup
-from digitknn.cli.terminal import as_usage_error, progress, say, show, show_json, show_table
+from digitknn.cli import options, outputs, scores, setup
+from digitknn.cli.terminal import as_usage_error, progress, say, show_json
 from digitknn.errors import InputError
 
 if TYPE_CHECKING:
+    import re
+
     from digitknn.datasets import Digits
     from digitknn.datasets.numbers import LabelledNumbers
     from digitknn.evaluation import Evaluation
     from digitknn.evaluation.numbers import NumberEvaluation
     from digitknn.recognizer import Recognizer
-
-    Results = Sequence[Evaluation | NumberEvaluation]
 
 
 def evaluate(
@@ -53,6 +53,7 @@ def evaluate(
         list[int] | None, Option(min=1, help="Use only so many references; may be repeated.")
     ] = None,
     examples: options.ExamplesOption = None,
+    pattern: options.PatternOption = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE.png", help="Also plot error against --train-size.")
     ] = None,
@@ -70,6 +71,9 @@ def evaluate(
             raise InputError(f"--leave-one-out scores the training set, so it takes no {other}")
         if plot and not train_size:
             raise InputError("--plot shows error against --train-size: give that several times")
+        if pattern is not None and not are_numbers:
+            raise InputError("--pattern is for a --test CSV with the columns 'file' and 'text'")
+    expression = setup.compile_pattern(pattern)
     outputs.check_outputs([train, test, examples], figure=plot, report=report)
     methods = setup.choose_methods(cast(list[MethodName], method), cast(list[Metric], metric))
     if are_numbers and not method and not metric:
@@ -89,31 +93,31 @@ def evaluate(
 
     if test and are_numbers:
         numbers = load_numbers(test)
-        scores: Iterator[Evaluation | NumberEvaluation] = (
-            _score_numbers(each, numbers) for each in recognizers()
+        scoring: Iterator[Evaluation | NumberEvaluation] = (
+            _score_numbers(each, numbers, expression) for each in recognizers()
         )
     else:
         queries = None if leave_one_out else splits.test
-        scores = (_score_digits(each, queries) for each in recognizers())
-    is_grid = len(ks) > 1 or len(sizes) > 1 or len(metric or ()) > 1
+        scoring = (_score_digits(each, queries) for each in recognizers())
+    is_sweep = len(ks) > 1 or len(sizes) > 1 or len(metric or ()) > 1
     results = []
-    for result in scores:
+    for result in scoring:
         results.append(result)
         if as_json:
             show_json(result.to_json())
-        elif not is_grid:
-            _show(result)
-    if is_grid and not as_json:
-        _show_rows(results)
+        elif not is_sweep:
+            scores.show_in_full(result)
+    if is_sweep and not as_json:
+        scores.show_rows(results)
 
     skipped = splits.skipped + (results[0].skipped if are_numbers else [])
     if report:
         train_name = str(train or f"the training split of {dataset}")
         test_name = train_name if leave_one_out else str(test or f"the test split of {dataset}")
         train_name += f", and the examples in {examples}" if examples else ""
-        _save_report(results, train_name, test_name, skipped, report)
+        scores.save_report(results, train_name, test_name, skipped, report)
     if plot:
-        _save_plot(results, plot)
+        scores.save_plot(results, plot)
     raise typer.Exit(1 if skipped else 0)
 
 
@@ -125,75 +129,13 @@ def _score_digits(recognizer: "Recognizer", queries: "Digits | None") -> "Evalua
         return evaluation.evaluate(recognizer, queries, progress=advance)
 
 
-def _score_numbers(recognizer: "Recognizer", numbers: "LabelledNumbers") -> "NumberEvaluation":
+def _score_numbers(
+    recognizer: "Recognizer", numbers: "LabelledNumbers", pattern: "re.Pattern[str] | None"
+) -> "NumberEvaluation":
     from digitknn.evaluation.numbers import evaluate_numbers
 
     with progress(f"Reading by {recognizer.method.name}", len(numbers.pages)) as advance:
-        result = evaluate_numbers(recognizer, numbers, progress=advance)
+        result = evaluate_numbers(recognizer, numbers, pattern, progress=advance)
     for caveat in result.caveats():
         say(f"Note: {caveat}")
     return result
-
-
-def _show(result: "Evaluation | NumberEvaluation") -> None:
-    from digitknn.evaluation import Evaluation
-
-    show("\n".join([result.title(), *result.summary(), ""]))
-    if isinstance(result, Evaluation):
-        show("Each true digit, and what it was read as:")
-        rows = (
-            [label, *(count or "." for count in result.confusion[label, result.labels]), *figures]
-            for label, figures in result.digit_figures().items()
-        )
-        show_table(["digit", *result.labels, "errors", "recall", "precision"], rows)
-        show("")
-
-
-def _show_rows(results: "Results") -> None:
-    from digitknn.evaluation import Evaluation
-
-    rows = []
-    for result in results:
-        row = {
-            "method": result.name,
-            "k": result.k,
-            "references": f"{result.references:,}",
-            "errors": f"{result.errors:,}",
-            "accuracy": f"{result.accuracy:.2%}",
-            "95% interval": "{:.2%} to {:.2%}".format(*result.interval),
-            "unsure": f"{result.unsure:,}",
-            "sure errors": f"{result.sure_errors:,}",
-        }
-        if isinstance(result, Evaluation):
-            row |= {"tied": f"{result.tied:,}", "seconds": f"{result.seconds:.3f}"}
-        rows.append(row)
-    backends = " and ".join(dict.fromkeys(result.backend for result in results))
-    show(f"Errors in {results[0].count:,}, on {results[0].device}, {backends} back end")
-    show_table(list(rows[0]), (list(row.values()) for row in rows))
-
-
-def _save_report(
-    results: "Results", references: str, test: str, skipped: list[str], path: Path
-) -> None:
-    from digitknn.evaluation import Evaluation
-
-    if digits := [result for result in results if isinstance(result, Evaluation)]:
-        from digitknn.reports.evaluations import evaluation_report
-
-        html = evaluation_report(digits, references, test, skipped)
-    else:
-        from digitknn.reports.scored_numbers import scored_numbers_report
-
-        numbers = [result for result in results if not isinstance(result, Evaluation)]
-        html = scored_numbers_report(numbers, references, test, skipped)
-    outputs.save_report(html, path)
-
-
-def _save_plot(results: "Results", path: Path) -> None:
-    from digitknn.plots import error_against_size
-
-    curves: dict[str, dict[int, float]] = {}
-    for result in results:
-        curve = curves.setdefault(f"{result.name}, k={result.k}", {})
-        curve[result.references] = 1 - result.accuracy
-    outputs.save_plot(error_against_size, curves, path, "Error against training size")

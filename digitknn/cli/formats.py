@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from digitknn.batches import Result
     from digitknn.reading.readings import Reading
 
-Format = Literal["table", "json", "csv", "numbers", "kaggle"]
+Format = Literal["table", "json", "csv", "numbers", "grid", "kaggle"]
 
 BY_SUFFIX: dict[str, Format] = {
     ".csv": "csv",
@@ -60,7 +61,14 @@ def choose_format(form: Format | None, as_json: bool, output: Path | None) -> Fo
 
 
 def format_lines(results: Iterable["Result"], form: Format) -> Iterator[str]:
-    writers = {"table": _table, "json": _json, "csv": _csv, "numbers": _numbers, "kaggle": _kaggle}
+    writers = {
+        "table": _table,
+        "json": _json,
+        "csv": _csv,
+        "numbers": _numbers,
+        "grid": _grid,
+        "kaggle": _kaggle,
+    }
     return writers[form](results)
 
 
@@ -70,7 +78,7 @@ def _table(results: Iterable["Result"]) -> Iterator[str]:
         if count == 0:
             yield f"{'text':<12} {'vote':>4} {'':<6}  {'method':<6}  source"
         doubt, reason = ("unsure", f"  ({reading.reason})") if reading.unsure else ("", "")
-        columns = f"{_one_line(reading):<12} {_lowest_share(reading):>4.0%} {doubt:<6}"
+        columns = f"{_one_line(reading):<12} {_lowest_share(reading, '.0%'):>4} {doubt:<6}"
         yield f"{columns}  {reading.method:<6}  {printable(place)}{reason}"
 
 
@@ -91,7 +99,7 @@ def _csv(results: Iterable["Result"]) -> Iterator[str]:
             cells = {
                 "method": reading.method,
                 "text": _one_line(reading),
-                "share": f"{_lowest_share(reading):.4f}",
+                "share": _lowest_share(reading, ".4f"),
                 "unsure": reading.unsure,
                 "reason": reading.reason,
             }
@@ -103,18 +111,39 @@ def _numbers(results: Iterable["Result"]) -> Iterator[str]:
     from digitknn.reading.readings import UNREAD
 
     sides = "left", "top", "right", "bottom"
-    columns = "source", "page", "row", "text", *sides, "unsure", "reason", "error"
+    in_table = "cell_row", "cell_column"
+    columns = "source", "page", "row", "text", *sides, "unsure", "reason", "error", *in_table
     yield ",".join(columns)
     for place, reading in results:
         if isinstance(reading, InputError):
             yield _csv_line(columns, place._asdict() | {"error": reading})
             continue
-        found = [(n.text, n.box, n.reason, place.row or n.row + 1) for n in reading.numbers]
-        unread = [("", box, UNREAD, None) for box in reading.unread]
-        for text, box, reason, row in (*found, *unread):
+        found = [(n.text, n.box, n.reason, place.row or n.row + 1, n.cell) for n in reading.numbers]
+        unread = [("", box, UNREAD, None, None) for box in reading.unread]
+        for text, box, reason, row, cell in (*found, *unread):
             cells = {"row": row, "text": text, "unsure": reason is not None, "reason": reason}
-            yield _csv_line(
-                columns, place._asdict() | cells | dict(zip(sides, box or (), strict=False))
+            cells.update(zip(sides, box or (), strict=False))
+            cells.update(zip(in_table, cell or (), strict=False))
+            yield _csv_line(columns, place._asdict() | cells)
+
+
+def _grid(results: Iterable["Result"]) -> Iterator[str]:
+    """One picture gives its table alone. Of several, each table stands below its source."""
+    rest = iter(results)
+    first_two = list(itertools.islice(rest, 2))
+    is_first = True
+    for place, reading in itertools.chain(first_two, rest):
+        if isinstance(reading, InputError) or reading.grid is None:
+            continue
+        if len(first_two) > 1:
+            if not is_first:
+                yield ""
+            yield _csv_row([place])
+        is_first, unsure = False, reading.unsure_cells
+        for row, texts in enumerate(reading.grid, 1):
+            yield _csv_row(
+                f"{text}?" if (row, column) in unsure else text
+                for column, text in enumerate(texts, 1)
             )
 
 
@@ -129,13 +158,18 @@ def _one_line(reading: "Reading") -> str:
     return " ".join(number.text for number in reading.numbers)
 
 
-def _lowest_share(reading: "Reading") -> float:
-    return min(digit.share for digit in reading.digits)
+def _lowest_share(reading: "Reading", spec: str) -> str:
+    """An empty ruled table has no digits, and so no share."""
+    return format(min(digit.share for digit in reading.digits), spec) if reading.digits else ""
 
 
 def _csv_line(columns: Iterable[str], cells: dict[str, object]) -> str:
+    return _csv_row(cells.get(column) for column in columns)
+
+
+def _csv_row(values: Iterable[object]) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow(_cell(cells.get(column)) for column in columns)
+    csv.writer(line).writerow(map(_cell, values))
     return line.getvalue().removesuffix("\r\n")
 
 

@@ -1,6 +1,7 @@
 """Scoring how whole numbers are read, against labelled pictures."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -128,6 +129,7 @@ def as_compared(text: str) -> str:
 def evaluate_numbers(
     recognizer: Recognizer,
     labelled: LabelledNumbers,
+    pattern: re.Pattern[str] | None = None,
     comparable: Callable[[str], str] = as_compared,
     progress: Progress | None = None,
 ) -> NumberEvaluation:
@@ -139,7 +141,7 @@ def evaluate_numbers(
     numbers, skipped = [], list(labelled.skipped)
     for batch in labelled_batches(labelled.pages):
         pages = [writing for _, writing in batch if isinstance(writing, Page)]
-        readings = iter(recognizer.read_pages(pages) if pages else [])
+        readings = iter(recognizer.read_pages(pages, pattern=pattern) if pages else [])
         for page, writing in batch:
             reading = next(readings) if isinstance(writing, Page) else writing
             if isinstance(reading, Reading):
