@@ -7,12 +7,10 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from hands import drawing_of
-from standins import like
 
 from digitknn import Recognizer
 from digitknn.evaluation import evaluate
 from digitknn.explain import explain
-from digitknn.recognition.accounts import account_of
 from digitknn.reports.evaluations import evaluation_report
 from digitknn.reports.votes import vote_html
 from scripts.training.forms import DIGITS
@@ -76,9 +74,7 @@ def test_the_figure_shows_every_digit_and_voter(recognizer, mnist):
 def test_a_near_tie_shows_enough_decimals(recognizer, mnist):
     (digit,) = next(recognizer.read_prepared(mnist[1].images[:1])).digits
     votes = zip(digit.neighbors, [3] + [7] * 19, [1, 0.5002, 0.5002] + [0] * 17, strict=True)
-    close = like(digit)
-    close.neighbors = [voter._replace(label=label, weight=weight) for voter, label, weight in votes]
-    close.account = account_of(close)
-    html = vote_html(close)
+    vars(digit)["neighbors"] = [voter._replace(label=n, weight=w) for voter, n, w in votes]
+    html = vote_html(digit)
     check_by_hand(html, 20)
     assert "×0.5002" in html
