@@ -36,7 +36,7 @@ def batch(vote):
     first = [
         number(vote, "12", cell=(1, 2)),
         number(vote, "34", top=200, reason=SPLIT, unsure_at=1, cell=(2, 2)),
-        number(vote, "56", top=300, reason="the ink of the 5 could be cut another way"),
+        number(vote, "56", top=300, reason="it could also be 36"),
     ]
     second = [number(vote, "78"), number(vote, "-9.5", top=500)]
     return [
@@ -220,10 +220,11 @@ def test_ink_amid_a_number_is_corrected_in_that_number(vote):
     assert entry.reason and entry.doubted == [(130, 100, 160, 140)]
 
 
-def test_a_heading_casts_no_doubt_on_the_cell_below(vote):
+@pytest.mark.parametrize(("cell", "doubts"), [((1, 1), [""]), ((2, 1), ["12", ""])])
+def test_in_a_table_unread_ink_casts_doubt_only_on_its_own_cell(vote, cell, doubts):
     below = number(vote, "12", cell=(2, 1))
-    sheet = reading([below], unread=[(100, 50, 160, 90)], unsure_cells=[(1, 1)])
-    assert [entry.text for entry in entries_of(sheet) if entry.reason] == [""]
+    sheet = reading([below], unread=[(100, 50, 160, 90)], unsure_cells=[cell])
+    assert [entry.text for entry in entries_of(sheet) if entry.reason] == doubts
 
 
 def test_a_table_with_only_a_heading(write, visit):

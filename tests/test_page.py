@@ -7,10 +7,11 @@ import shutil
 import numpy as np
 import pytest
 from layouts import Sheet
-from PIL import Image
+from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 from scenes import ink_of, paint
 from serving import Server
+from sheets import compose
 
 from digitknn.web.widget import DrawingPad
 
@@ -223,6 +224,29 @@ def test_rows_and_marks_stand_as_written(page, mnist):
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     page.get_by_label("This is one digit").check()
     expect(page.locator("#answer")).to_have_text(re.compile(r"^\d$"))
+
+
+def test_a_ruled_sheet_is_shown_as_its_table(page, recognizer, mnist):
+    sheet = compose(mnist[1], np.random.default_rng(0), (4, 3), plain=True)
+    grid = recognizer.read(sheet.grey).grid
+    assert np.shape(grid) == (4, 3) and any(map(any, grid))
+    open_picture(page, Image.fromarray(sheet.grey))
+    expect(page.locator("#answer tr")).to_have_count(4)
+    expect(page.locator("#answer td")).to_have_text([text for row in grid for text in row])
+    last = page.locator("#answer button").last
+    last.click()
+    expect(page.locator(".verdict")).to_contain_text(f"{last.inner_text()}, with")
+
+
+def test_an_empty_table(page):
+    form = Image.new("L", (700, 500), 240)
+    for row, column in np.ndindex(4, 3):
+        left, top = 50 + 200 * column, 50 + 100 * row
+        ImageDraw.Draw(form).rectangle((left, top, left + 202, top + 102), outline=20, width=3)
+    open_picture(page, form)
+    expect(page.locator("#answer td")).to_have_text([""] * 12)
+    expect(page.locator("#verdict")).to_have_text("The table is empty.")
+    expect(page.get_by_label("This is a 7")).to_be_disabled()
 
 
 def test_a_table_of_600_digits(page):

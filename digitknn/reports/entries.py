@@ -2,6 +2,7 @@
 
 import math
 import re
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from digitknn.preprocessing import Box
@@ -11,6 +12,8 @@ from digitknn.recognition.predictions import Prediction
 # In heights of the number. Unread ink this near may be one of its digits, or a sign.
 BESIDE = 1.5
 BESIDE_UNREAD = "ink beside it was not read"
+# A reason may end with another reading, as in "it could also be 17".
+RIVAL = re.compile(r"(?:also be|chose it over) ([-\d.,/]+)$")
 
 
 class Entry(NamedTuple):
@@ -38,18 +41,18 @@ def entries_of(reading: Reading) -> list[Entry]:
     for box in reading.unread:
         distances = [_distance(number, box) for number in numbers]
         unread[distances.index(min(distances))].append(box)
-    entries = []
+    entries, unsure_cells = [], reading.unsure_cells
     for number, boxes in zip(numbers, unread, strict=True):
-        entries.append(_number_entry(number, boxes))
+        entries.append(_number_entry(number, boxes, number.cell in unsure_cells))
         # For ink amid a number's digits, a person corrects that number.
         entries += [_unread_entry(box, number) for box in boxes if not _is_amid(number, box)]
     return entries
 
 
-def _number_entry(number: Number, unread: list[Box]) -> Entry:
+def _number_entry(number: Number, unread: list[Box], is_in_unsure_cell: bool) -> Entry:
     """`unread` is nearer to this number than to any other."""
     # Outside a table, nothing but distance says whose ink it is.
-    is_touched = any(number.cell is None or _is_amid(number, box) for box in unread)
+    is_touched = bool(unread) if number.cell is None else is_in_unsure_cell
     reason = number.reason or (BESIDE_UNREAD if is_touched else None)
     beside = [box for box in unread if reason and _distance(number, box) <= BESIDE]
     doubted = _doubted_digits(number) + beside
@@ -62,10 +65,12 @@ def _unread_entry(box: Box, nearest: Number | None) -> Entry:
 
 
 def _doubted_digits(number: Number) -> list[Box]:
-    """Those with an unsure vote, or else those that the reason names, as in "the 7"."""
-    named = re.findall(r"\bthe (\d)\b", number.reason or "")
-    unsure = [digit for digit in number.digits if digit.unsure]
-    doubted = unsure or [digit for digit in number.digits if str(digit.digit) in named]
+    """Those with an unsure vote, and those that the rival reading lacks."""
+    rival = RIVAL.search(number.reason or "")
+    own = "".join(str(digit.digit) for digit in number.digits)
+    blocks = SequenceMatcher(None, own, rival[1] if rival else own).get_matching_blocks()
+    shared = {start + n for start, _, size in blocks for n in range(size)}
+    doubted = (digit for n, digit in enumerate(number.digits) if digit.unsure or n not in shared)
     return [digit.box for digit in doubted if digit.box]
 
 

@@ -152,6 +152,8 @@ def _describe(reading: Reading, picked: int) -> dict[str, Any]:
         "reason": reading.reason,
         "numbers": [number.to_json() for number in reading.numbers],
         "unread": reading.unread,
+        "grid": reading.grid,
+        "unsure_cells": sorted(reading.unsure_cells),
         "digits": [
             {
                 "digit": digit.digit,
