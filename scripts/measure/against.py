@@ -1,9 +1,12 @@
 """This tree beside another checkout: python -m scripts.measure.against FOLDER [WORD ...]
 
 Each tree runs in its own process, and they take turns, so that a busy spell hits both. Words choose
-among the cases. A row has the medians of the times, and the median of the ratios.
+among the cases, and `speed` stands for the headline ones. A word such as
+`search.cpu.pruned.SPAN=16` changes a constant in this tree, though not in its commands. A row has
+the medians of the times, and the median of the ratios.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,24 +14,36 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from digitknn.benchmark.meters import format_seconds
 from digitknn.benchmark.workloads import workload
-from scripts.measure.common import TEST, drawing, environment_for
+from scripts.measure.common import TEST, TRAIN, drawing, environment_for
 from tests.layouts import compose
 
-TURNS = 9
+MIN_TURNS, MAX_TURNS, SECONDS_PER_CASE = 3, 15, 15
 WORKER = """
-import subprocess, sys, time
+import importlib, os, subprocess, sys, tempfile, time
 import numpy as np
 from digitknn import Index, Recognizer
 
 def load(name):
     return np.load(f"{name}-references.npy"), np.load(f"{name}-queries.npy")
 
-def command(line):
+def command(line, **caches):
     arguments = [sys.executable, "-m", "digitknn", *line.split()]
-    subprocess.run(arguments, check=True, capture_output=True)
+    subprocess.run(arguments, check=True, capture_output=True, env=os.environ | caches)
+
+def first_command(line):
+    empty = tempfile.mkdtemp(dir=".")
+    command(line, DIGITKNN_CACHE=f"{empty}/data", NUMBA_CACHE_DIR=f"{empty}/code")
+
+def change(assignment):
+    path, _, value = assignment.partition("=")
+    module, _, name = path.rpartition(".")
+    module = importlib.import_module(f"digitknn.{module}")
+    getattr(module, name)  # a mistyped name must not pass
+    setattr(module, name, eval(value))
 
 for line in sys.stdin:
     start = time.perf_counter()
@@ -37,26 +52,40 @@ for line in sys.stdin:
 """
 
 
-def search(data, k, count=10_000):
-    setup = f"r, q = load('{data}'); index = Index(r, device='cpu'); index.prepare()"
-    return setup, f"index.search(q[:{count}], {k})", 1
+def search(data, k, per_search=10_000, searches=1, p=2):
+    setup = f"r, q = load('{data}'); index = Index(r, {p}, device='cpu'); index.prepare()"
+    return setup, f"[index.search(part, {k}) for part in {parts(per_search, searches)}]", searches
+
+
+def predict(per_call=10_000, calls=1):
+    setup = f"{READER}; q = load('mnist')[1]"
+    return setup, f"[m.predict(part) for part in {parts(per_call, calls)}]", calls
+
+
+def parts(size, count):
+    return f"q[:{size * count}].reshape({count}, {size}, -1)"
 
 
 READER = "m = Recognizer(device='cpu'); m.prepare()"
 # What to do first, what to time, and how many times that does the job.
-CASES = {
+SPEED = {
     "Search, k=20": search("mnist", 20),
-    "Search, k=1,000": search("mnist", 1000),
+    "Search, one query": search("mnist", 20, 1, 500),
+    "Search, 100 queries": search("mnist", 20, 100, 50),
+    "Search, moved and blurred digits, k=10": search("blurred", 10),
     "Search, patches of photos, k=7": search("patches", 7),
     "Search, mirrored queries, k=50": search("mirrored", 50),
-    "Search, noise": search("noise", 20),
-    "Search, one query": (
-        search("mnist", 20)[0],
-        "[index.search(q[n : n + 1]) for n in range(500)]",
-        500,
-    ),
+    "Manhattan": search("mnist", 20, p=1),
+    "Manhattan, one query": search("mnist", 20, 1, 200, p=1),
     "Building the index": ("r, q = load('mnist')", "Index(r, device='cpu').prepare()", 1),
-    "Shape `predict`": (f"{READER}; q = load('mnist')[1]", "m.predict(q)", 1),
+    "Shape `predict`": predict(),
+    "Shape `predict`, one image": predict(1, 300),
+    "Shape `predict`, 100 images": predict(100, 30),
+    "The very first `classify 0.png`": ("pass", "first_command('classify 0.png')", 1),
+}
+CASES = SPEED | {
+    "Search, k=1,000": search("mnist", 1000),
+    "Search, noise": search("noise", 20),
     "`read`, a drawn digit": (READER, "[m.read(f'{n}.png') for n in range(100)]", 100),
     "`read`, digits that touch": (
         READER,
@@ -75,6 +104,10 @@ def write_inputs(folder):
         references, queries = workload(data, "pixels", 60_000, 10_000)
         np.save(folder / f"{data}-references", references)
         np.save(folder / f"{data}-queries", queries)
+    rng = np.random.default_rng(0)
+    for name, split in (("references", TRAIN), ("queries", TEST)):  # nothing was tuned on these
+        moved = [np.roll(image, rng.integers(-2, 3, 2), (0, 1)) for image in split.images.numpy()]
+        np.save(folder / f"blurred-{name}", gaussian_filter(moved, 0.8, axes=(1, 2)))
     for number in range(100):
         (folder / f"{number}.png").write_bytes(drawing(number))
     rng = np.random.default_rng(0)
@@ -86,7 +119,22 @@ def seconds(worker, statement):
     return float(worker.stdout.readline())
 
 
-def main(other, words):
+def by_turns(workers, work):
+    times = []
+    while len(times) < MIN_TURNS or (len(times) < MAX_TURNS and np.sum(times) < SECONDS_PER_CASE):
+        times.append([seconds(worker, work) for worker in workers])
+    return np.array(times)
+
+
+def chosen_cases(words):
+    if words == ["speed"]:
+        return SPEED
+    return {name: case for name, case in CASES.items() if any(w in name for w in words or [""])}
+
+
+def main(other, arguments):
+    changes = [word for word in arguments if re.match(r"\w+\.[\w.]+=", word)]
+    cases = chosen_cases([word for word in arguments if word not in changes])
     with ExitStack() as stack:
         folder, workers = Path(stack.enter_context(tempfile.TemporaryDirectory())), []
         write_inputs(folder)
@@ -98,12 +146,12 @@ def main(other, words):
                     subprocess.Popen([sys.executable, "-c", WORKER], **options, **pipes)
                 )
             )
-        for case, (setup, work, count) in CASES.items():
-            if words and not any(word in case for word in words):
-                continue
+        for change in changes:
+            seconds(workers[0], f"change({change!r})")
+        for case, (setup, work, count) in cases.items():
             for worker in workers:
                 seconds(worker, f"{setup}; {work}")
-            times = np.array([[seconds(worker, work) for worker in workers] for _ in range(TURNS)])
+            times = by_turns(workers, work)
             ours, theirs = map(format_seconds, np.median(times, axis=0) / count)
             print(
                 f"| {case} | {ours} | {theirs} | {np.median(times[:, 1] / times[:, 0]):.2f}× |",
