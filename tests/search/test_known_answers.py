@@ -78,6 +78,7 @@ def test_other_instruction_sets(name, features, widest, tmp_path):
     program = """
 import hashlib, digitknn
 from digitknn.search.cpu.bounds import advance
+from digitknn.shape import edges, kernels, matching, pooling
 train, test = digitknn.load_mnist()
 index = digitknn.Index(train.images, device="cpu", backend="int8")
 indices = index.search(test.images).indices
@@ -85,6 +86,10 @@ code = "".join(advance.inspect_asm().values())
 print(hashlib.sha256(indices.numpy().tobytes()).hexdigest())
 manhattan = digitknn.Index(train.images, p=1, device="cpu", backend="int8")
 print(int(manhattan.search(test.images[:500]).distances.sum()))
+codes = edges.edge_codes(test.images[:82])
+assert kernels.pool(codes).equal(pooling.pool(codes))
+codes = codes.view(2, 41, 28, 28)
+assert kernels.match(codes).costs.equal(matching.match(codes).costs)
 print(*(kind for kind in ("xmm", "ymm", "zmm") if f"%{kind}" in code))
 """
     limits = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": tmp_path}

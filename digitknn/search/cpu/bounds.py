@@ -17,6 +17,7 @@ from digitknn.search.cpu.distances import Array
 from digitknn.search.cpu.sketch import STAGE
 
 TILE = 4  # queries; with 2, fetching the references took longer than multiplying them
+A, B, C, D = np.arange(TILE)  # given plain numbers, Numba compiles a function once for each
 WORDS = STAGE // 2  # int32 values in a stage; each holds two int16 values, or four bytes
 PASS_ALL = 1_400_000_000  # a cutoff above every bound
 
@@ -65,10 +66,10 @@ def advance(tile: Array, references: Blocks, work: Worklist, count: int) -> int:
     for stage in range(len(references.stages)):
         if count == 0:
             break
-        if len(references.doublings):  # each call is inlined, and becomes a loop of its own
-            count = _one_stage(tile, references, work, count, stage, np.True_)
+        if len(references.doublings):
+            count = _coarse_stage(tile, references, work, count, stage)
         else:
-            count = _one_stage(tile, references, work, count, stage, np.False_)
+            count = _int16_stage(tile, references, work, count, stage)
     return count
 
 
@@ -80,45 +81,62 @@ def advance_all(tile: Array, references: Blocks, work: Worklist) -> int:
     return int(advance(tile, references, work, count))
 
 
-@inline
-def _one_stage(
-    tile: Array, references: Blocks, work: Worklist, count: int, stage: int, is_coarse: np.bool_
-) -> int:
-    values, alive = references.stages[stage], 0
-    cutoffs = (
-        _cutoff(tile, references, work, stage, 0),
-        _cutoff(tile, references, work, stage, 1),
-        _cutoff(tile, references, work, stage, 2),
-        _cutoff(tile, references, work, stage, 3),
-    )
-    a_words = simd.broadcast_eight(tile[0], stage * WORDS)
-    b_words = simd.broadcast_eight(tile[1], stage * WORDS)
-    c_words = simd.broadcast_eight(tile[2], stage * WORDS)
-    d_words = simd.broadcast_eight(tile[3], stage * WORDS)
-    finer = 0  # a bound counts in squares of its stage's step
-    if is_coarse and stage > 0:
-        finer = 2 * (references.doublings[stage - 1] - references.doublings[stage])
-    for n in range(count):
-        block = np.int64(work.blocks[np.uint64(n)])
-        if stage == 0:
-            a = b = c = d = simd.load(references.half_norms, block * LANES)
-        else:
-            a, b, c, d = _load(work, n, 0), _load(work, n, 1), _load(work, n, 2), _load(work, n, 3)
-            if is_coarse:
-                a, b = simd.shift_left(a, finer), simd.shift_left(b, finer)
-                c, d = simd.shift_left(c, finer), simd.shift_left(d, finer)
-        for word in range(WORDS):
-            theirs = simd.load(values, (block * WORDS + word) * LANES)
-            holds_bytes = is_coarse and word < WORDS - 1
-            a = _multiply_add(a, theirs, a_words[word], holds_bytes)
-            b = _multiply_add(b, theirs, b_words[word], holds_bytes)
-            c = _multiply_add(c, theirs, c_words[word], holds_bytes)
-            d = _multiply_add(d, theirs, d_words[word], holds_bytes)
-        work.blocks[np.uint64(alive)] = block
-        for member, bounds in enumerate((a, b, c, d)):
-            simd.store(work.bounds, (alive * TILE + member) * LANES, bounds)
-        alive += simd.any_less((a, b, c, d), cutoffs)
-    return alive
+def _stage_loop(is_coarse: bool) -> Any:
+    """Compiled once for each kind of sketch, so that the innermost loops unroll."""
+    n_byte_words = WORDS - 1 if is_coarse else 0
+
+    @inline
+    def one_stage(tile: Array, references: Blocks, work: Worklist, count: int, stage: int) -> int:
+        values, alive = references.stages[stage], 0
+        cutoffs = (
+            _cutoff(tile, references, work, stage, A),
+            _cutoff(tile, references, work, stage, B),
+            _cutoff(tile, references, work, stage, C),
+            _cutoff(tile, references, work, stage, D),
+        )
+        a_words = simd.broadcast_eight(tile[0], stage * WORDS)
+        b_words = simd.broadcast_eight(tile[1], stage * WORDS)
+        c_words = simd.broadcast_eight(tile[2], stage * WORDS)
+        d_words = simd.broadcast_eight(tile[3], stage * WORDS)
+        finer = 0  # a bound counts in squares of its stage's step
+        if is_coarse and stage > 0:
+            finer = 2 * (references.doublings[stage - 1] - references.doublings[stage])
+        for n in range(count):
+            block = np.int64(work.blocks[np.uint64(n)])
+            if stage == 0:
+                a = b = c = d = simd.load(references.half_norms, block * LANES)
+            else:
+                a, b, c, d = (
+                    _load(work, n, A),
+                    _load(work, n, B),
+                    _load(work, n, C),
+                    _load(work, n, D),
+                )
+                if is_coarse:
+                    a, b = simd.shift_left(a, finer), simd.shift_left(b, finer)
+                    c, d = simd.shift_left(c, finer), simd.shift_left(d, finer)
+            for word in range(n_byte_words):
+                theirs = simd.load(values, (block * WORDS + word) * LANES)
+                a = simd.multiply_add_bytes(a, theirs, a_words[word])
+                b = simd.multiply_add_bytes(b, theirs, b_words[word])
+                c = simd.multiply_add_bytes(c, theirs, c_words[word])
+                d = simd.multiply_add_bytes(d, theirs, d_words[word])
+            for word in range(n_byte_words, WORDS):
+                theirs = simd.load(values, (block * WORDS + word) * LANES)
+                a = simd.multiply_add(a, theirs, a_words[word])
+                b = simd.multiply_add(b, theirs, b_words[word])
+                c = simd.multiply_add(c, theirs, c_words[word])
+                d = simd.multiply_add(d, theirs, d_words[word])
+            work.blocks[np.uint64(alive)] = block
+            for member, bounds in enumerate((a, b, c, d)):
+                simd.store(work.bounds, (alive * TILE + member) * LANES, bounds)
+            alive += simd.any_less((a, b, c, d), cutoffs)
+        return alive
+
+    return one_stage
+
+
+_int16_stage, _coarse_stage = _stage_loop(is_coarse=False), _stage_loop(is_coarse=True)
 
 
 @inline
@@ -129,13 +147,6 @@ def _cutoff(tile: Array, references: Blocks, work: Worklist, stage: int, member:
         cutoff += tile[member, np.uint64(n_stages * WORDS + stage)]
         cutoff = -(-cutoff >> 2 * references.doublings[np.uint64(stage)])  # rounded up
     return simd.broadcast(cutoff)
-
-
-@inline
-def _multiply_add(total: Any, theirs: Any, ours: Any, holds_bytes: bool) -> Any:
-    if holds_bytes:
-        return simd.multiply_add_bytes(total, theirs, ours)
-    return simd.multiply_add(total, theirs, ours)
 
 
 @inline

@@ -30,7 +30,6 @@ MAX_STAGES, MAX_HALVINGS = 8, 3
 CLIPPED = 0.002  # the share of coordinates beyond a byte; fewer would need coarser steps
 # Of the distance to a nearest reference. More slack costs more exact distances than bytes save.
 MAX_SLACK = 0.06
-ROWS_PER_THREAD = 4096  # more than a group of queries, which has its thread already
 
 
 class Coarse(NamedTuple):
@@ -52,15 +51,18 @@ class Grid(NamedTuple):
         """Queries come negated, and stay so."""
         n, n_stages = len(sketches), len(self.doublings)
         words = np.empty((n, n_stages * (WORDS + as_queries)), np.int32)
-        coarse = Coarse(words, np.empty(n, np.int64), np.empty(n))
+        norms, errors, pairs = np.empty(n, np.int64), np.empty(n), sketches.view(np.int32)
 
         def fill(part: slice) -> None:
-            own, room = Coarse(*(column[part] for column in coarse)), np.empty(2 * LANES, np.int32)
-            pairs, octets = sketches[part].view(np.int32), own.words.view(np.uint8)
-            _coarsen(pairs, self, as_queries, room, octets, own)
+            own = Coarse(words[part], norms[part], errors[part])
+            turned = np.empty(2 * LANES, np.int32)
+            _coarsen(pairs[part], self, as_queries, turned, own.words.view(np.uint8), own)
 
-        in_parallel(fill, n, largest=ROWS_PER_THREAD, unit=ROWS_PER_THREAD)
-        return coarse
+        if as_queries:  # a group of them has its thread already
+            fill(slice(None))
+        else:
+            in_parallel(fill, n, largest=4096, unit=512)
+        return Coarse(words, norms, errors)
 
 
 def fit_grid(sketches: Array) -> Grid | None:
