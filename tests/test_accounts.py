@@ -29,7 +29,7 @@ def check_by_hand(html, k):
     assert re.search(r'"verdict">(\d+),', html)[1] == leaders[0]  # the nearest, in a tie
     assert ("Tie:" in html) == (len(leaders) > 1)
     assert ("Unsure" in html) == bool(
-        re.search("Unsure: (the vote is split|nothing is near)", html)
+        re.search("Unsure: (the vote is split|no known digit looks much like it)", html)
     )
 
 

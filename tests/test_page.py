@@ -182,7 +182,7 @@ def test_the_whole_vote_is_in_view(page, method):
 def test_a_cross_says_why_it_is_unsure(page):
     draw(page, [(0.25, 0.25), (0.75, 0.75)])
     draw(page, [(0.75, 0.25), (0.25, 0.75)])
-    expect(page.locator(".verdict")).to_contain_text("Unsure: nothing is near")
+    expect(page.locator(".verdict")).to_contain_text("Unsure: no known digit looks much like it")
 
 
 def test_centring_off_shows_that_it_matters(page):
