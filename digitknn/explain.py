@@ -77,8 +77,9 @@ def _draw_stages(sheet: _Sheet, page: Page, reading: Reading) -> None:
     left, top, right, bottom = page.region
     extent = (left, right, bottom, top)
     picture.imshow(page.picture, cmap="gray", vmin=0, vmax=255, extent=extent)
-    ink.imshow(page.ink, cmap="gray", vmin=0, vmax=1, extent=extent)
-    found.imshow(page.ink, cmap="gray_r", vmin=0.3, vmax=1.5, extent=extent)
+    # A table's ink is straightened, so the boxes fit only the picture.
+    ink.imshow(page.ink, cmap="gray", vmin=0, vmax=1, extent=None if reading.grid else extent)
+    found.imshow(page.picture, cmap="gray", vmin=0, vmax=255, extent=extent, alpha=0.5)
     picture.set_title("1. The picture")
     ink.set_title("2. Ink, without paper and rules")
     found.set_title("3. Numbers")

@@ -17,7 +17,7 @@ from digitknn._utils.tensors import TensorLike
 from digitknn.datasets.digits import Digits, as_images
 from digitknn.datasets.labelled import LabelledImages, as_labelled
 from digitknn.datasets.mnist import load_split
-from digitknn.devices import DeviceLike, resolve_device
+from digitknn.devices import DeviceLike, cpu_if_card_is_full, resolve_device
 from digitknn.errors import InputError, check_choice
 from digitknn.reading.readings import Reading
 from digitknn.recognition.methods import SHAPE, Method, find_method
@@ -63,11 +63,15 @@ class Recognizer:
     ) -> None:
         check_choice("ties", ties, Ties)
         self.method, self.k, self.ties = find_method(method, metric), k, ties
-        self.device, self._backend = resolve_device(device), backend
         self.uses_mnist = references is None
         digits = load_split("train") if references is None else as_labelled(references, "train")
         check_k(k, len(digits))
-        self.train = ReferenceSet("train", digits, self.method, self.device, backend)
+        self.train = cpu_if_card_is_full(
+            lambda where: ReferenceSet("train", digits, self.method, where, backend),
+            resolve_device(device),
+            may_leave=backend == "auto",
+        )
+        self.device = self.train.images.device
         self._taught: dict[Method, ReferenceSet] = {}
         if examples is not None:
             from digitknn.datasets.taught import load_examples

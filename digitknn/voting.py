@@ -1,4 +1,4 @@
-"""Weights and ties, written once for the recognizer and the estimators."""
+"""Weights and ties, for any number of classes."""
 
 from typing import Literal, NamedTuple
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from digitknn._utils.constants import Ties
 
-Weights = Literal["uniform", "distance", "margin"]
+Weights = Literal["uniform", "margin"]
 
 
 class Vote(NamedTuple):
@@ -16,23 +16,19 @@ class Vote(NamedTuple):
     tied: Tensor  # (n_queries,) whether the tie rule decided
 
 
-def weigh(distances: Tensor, weights: Weights, p: float = 2) -> Tensor:
-    """float64 weights for sorted `distances`, (n_queries, k), which are sums of |difference|^p.
+def weigh(distances: Tensor, weights: Weights) -> Tensor:
+    """float64 weights for sorted `distances`, (n_queries, k).
 
     uniform: all 1.
-    distance: 1 / distance, with the root taken.
     margin: squared Dudani (1976) weights, the square of how much nearer a neighbour is than
         the k-th. The nearest gets 1. If all are equally far, all get 1.
-    With the last two, exact matches vote alone if there are any.
+        Exact matches vote alone, if there are any.
     """
     distances = distances.double()
     if weights == "uniform":
         return torch.ones_like(distances)
-    if weights == "distance":
-        weighed = distances ** (-1 / p)
-    else:
-        margins = distances[:, -1:] - distances
-        weighed = torch.where(margins[:, :1] > 0, (margins / margins[:, :1]).square(), 1.0)
+    margins = distances[:, -1:] - distances
+    weighed = torch.where(margins[:, :1] > 0, (margins / margins[:, :1]).square(), 1.0)
     exact = distances == 0
     return torch.where(exact[:, :1], exact.double(), weighed)
 

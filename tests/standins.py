@@ -12,7 +12,7 @@ def like(original, **changes):
     return SimpleNamespace(**public | changes)
 
 
-def number(vote, text, left=100, top=100, reason=None, unsure_at=None, cell=None):
+def number(vote, text, left=100, top=100, reason=None, unsure_at=None, cell=None, rival=None):
     """Each digit shows the real `vote`. `unsure_at` is the index of one whose vote is unsure."""
 
     def box(start, stop):
@@ -24,7 +24,7 @@ def number(vote, text, left=100, top=100, reason=None, unsure_at=None, cell=None
         if character.isdigit()
     ]
     return SimpleNamespace(
-        text=text, box=box(0, len(text)), reason=reason, cell=cell, digits=digits
+        text=text, box=box(0, len(text)), reason=reason, cell=cell, rival=rival, digits=digits
     )
 
 

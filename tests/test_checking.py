@@ -36,7 +36,7 @@ def batch(vote):
     first = [
         number(vote, "12", cell=(1, 2)),
         number(vote, "34", top=200, reason=SPLIT, unsure_at=1, cell=(2, 2)),
-        number(vote, "56", top=300, reason="it could also be 36"),
+        number(vote, "56", top=300, reason="it could also be 36", rival="36"),
     ]
     second = [number(vote, "78"), number(vote, "-9.5", top=500)]
     return [

@@ -280,7 +280,7 @@ def test_every_format_gives_the_reason(run, form):
         "noise.npy", np.random.default_rng(0).integers(0, 2, (1, 784)) * (np.arange(784) % 9 == 0)
     )
     out = run(f"classify noise.npy --format {form}")[1]
-    assert "nothing is near" in out
+    assert "no known digit looks much like it" in out
     assert {"table": " unsure ", "json": '"unsure": true'}.get(form, ",true,") in out
 
 

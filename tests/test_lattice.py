@@ -111,6 +111,6 @@ def test_only_a_photos_border_makes_scraps(recognizer):
 def test_second_guesses_are_paid_for_only_in_doubt(recognizer):
     rng = np.random.default_rng(0)
     clear = straight_drawing("7", 0.5, rng)
-    muddled = np.minimum(clear, straight_drawing("8", 0.7, rng, corner=(0.5, 0.5)))
+    muddled = np.min([straight_drawing(text, 0.7, rng, corner=(0.5, 0.5)) for text in "247"], 0)
     found = recognizer._reader().read([find_writing(clear), find_writing(muddled)])
     assert len(found[0].views) == 1 < len(found[1].views)

@@ -19,7 +19,7 @@ LAYERS = [
     {"recognizer"},
     {"batches"},
     {"plots"},
-    {"evaluation", "explain", "benchmark"},
+    {"evaluation", "explain", "benchmark", "teaching"},
     {"reports"},
     {"web"},
     {"cli"},

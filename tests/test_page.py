@@ -217,9 +217,7 @@ def test_a_photo_survives_taps_strokes_and_clear(page, mnist):
 def test_rows_and_marks_stand_as_written(page, mnist):
     page.set_viewport_size(PHONE)
     open_picture(page, written(mnist, "0123456789 7.5", "2027202720 -42"))
-    expect(page.locator("#answer > div")).to_have_text(
-        [re.compile(r"^\d{10} 7\.5$"), re.compile(r"^\d{10} -42$")]
-    )
+    expect(page.locator("#answer > div")).to_have_text(["0123456789 7.5", "2027202720 -42"])
     assert len({button.bounding_box()["y"] for button in page.locator("#answer button").all()}) == 2
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     page.get_by_label("This is one digit").check()

@@ -22,8 +22,7 @@ def test_the_majority_wins_and_ties_follow_the_rule(labels):
     ("weights", "distances", "expected"),
     [
         ("uniform", [0, 4, 16], [1, 1, 1]),
-        ("distance", [1, 4, 16], [1, 0.5, 0.25]),
-        ("distance", [0, 0, 16], [1, 1, 0]),
+        ("margin", [0, 0, 16], [1, 1, 0]),
         ("margin", [2, 6, 10], [1, 0.25, 0]),
         ("margin", [0, 1, 10], [1, 0, 0]),
         ("margin", [7, 7, 7], [1, 1, 1]),

@@ -13,8 +13,8 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from digitknn._utils.cache import key_of_files
 from digitknn._utils.notices import say_once
 
-# Sums may be reordered so that they vectorise. Infinity keeps its meaning. A loop that does not
-# allocate is spared Numba's reference counting.
+# Sums may be reordered so that they vectorise. Infinity keeps its meaning. The loops do not
+# allocate, so they are spared Numba's reference counting.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
@@ -26,19 +26,15 @@ _INTERNAL: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 INLINE: Any = _INTERNAL | {"forceinline": True}
 
 
-def kernel(function: Callable[..., Any], allocates: bool = False, **changes: Any) -> Any:
+def kernel(function: Callable[..., Any], **changes: Any) -> Any:
     """A loop that Python calls. It may use only its own folder, `simd` and `constants`."""
-    options: dict[str, Any] = _OPTIONS | {"_nrt": allocates} | changes
+    options: dict[str, Any] = _OPTIONS | changes
     compiled = numba.njit(function, **options)
     try:
         compiled._cache = _FolderCache(function)  # type: ignore[attr-defined]
     except RuntimeError:
         say_once("Compiling anew in every run: set NUMBA_CACHE_DIR to a folder you can write to.")
     return compiled
-
-
-def allocating_kernel(function: Callable[..., Any]) -> Any:
-    return kernel(function, allocates=True)
 
 
 def exact_kernel(function: Callable[..., Any]) -> Any:

@@ -1,4 +1,4 @@
-"""References for reading pictures, cut from made-up lines by `scripts/training/references.py`.
+"""References for reading pictures, cut from synthetic lines by `python -m scripts.training`.
 
 They are forms that MNIST's American writers seldom used, marks, and ink that is not one digit.
 """

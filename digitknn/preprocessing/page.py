@@ -11,7 +11,7 @@ from digitknn.preprocessing.cleaning import Ink, against_surroundings, find_ink,
 from digitknn.preprocessing.components import Components, stroke_width, typical_height
 from digitknn.preprocessing.decode import Box, Decoded, Picture, decode
 from digitknn.preprocessing.erasing import SOFT_EDGE
-from digitknn.preprocessing.filters import resized, thumbnail
+from digitknn.preprocessing.filters import dilated, resized, thumbnail
 from digitknn.preprocessing.paper import dark_on_light, to_grey
 from digitknn.preprocessing.surroundings import without_surroundings
 
@@ -22,6 +22,8 @@ SHARP_HEIGHT = 24  # digits that shrinking made smaller are looked at again, clo
 
 FEW_MARKS = 3  # so many small components may be smaller writing, and not the marks of a number
 MANY_SPECKS = 20  # and so many may be a page of writing that shrinking made unreadable
+GRAIN = 40  # grey levels; weaker detail may be a photo's grain
+LOST_AT_EDGE = 1.3  # of a typical stroke; no edge is so much darker in the fine picture
 CROP_MARGIN = 0.25  # of a box's height
 
 
@@ -96,7 +98,7 @@ def find_page(decoded: Decoded, grey: np.ndarray, single: bool) -> Page:
     for view in [paper] if coarse is paper else [coarse, paper]:
         whole = None if on_paper is grey else resized(grey, view.shape)
         page = Page(*decoded, find_ink(view), single, whole)
-        if _is_clear(page.strokes, shrunk_by=len(paper) / len(view)):
+        if view is paper or _is_clear(page, paper, coarse):
             break
     return page
 
@@ -119,9 +121,17 @@ def closer_if_needed(found: Page, picture: Picture, page: int | None) -> Page:
     return find_page(decoded, to_grey(decoded.values), found.single)
 
 
-def _is_clear(strokes: Components, shrunk_by: float) -> bool:
+def _is_clear(page: Page, fine: np.ndarray, coarse: np.ndarray) -> bool:
     """Whether a coarse pass has seen this writing as well as a finer one would."""
+    strokes, shrunk_by = page.strokes, round(len(fine) / len(coarse))
     is_large = typical_height(strokes.height, strokes.area) >= COARSE_HEIGHT
     if not is_large or np.sum(strokes.height < SHARP_HEIGHT) >= FEW_MARKS:
         return False
-    return shrunk_by <= 2 or stroke_width(strokes.image > 0) >= COARSE_PEN
+    if shrunk_by <= 2:
+        return True
+    # Small writing becomes an even grey. It shows as detail that is not at the edge of a stroke.
+    is_ink, level = strokes.image > 0, page.found.level
+    darkest = -resized(dilated(-fine, shrunk_by | 1), coarse.shape)
+    is_edge = dilated(is_ink, 5) & dilated(~is_ink, 5)
+    is_lost = coarse - darkest > np.where(is_edge, LOST_AT_EDGE * level, max(level / 2, GRAIN))
+    return stroke_width(is_ink) >= COARSE_PEN and is_lost.sum() < MANY_SPECKS

@@ -9,14 +9,14 @@ from digitknn.preprocessing.components import Components, stroke_width
 from digitknn.preprocessing.filters import blurred, dilated, quantile, resized
 
 HEIGHT = 40  # pixels that digits are scaled to: twice MNIST's, so that a pen can grow finely
-PEN = 0.115  # of a digit's size; thinner strokes are thickened to it, which MNIST's mostly are
+PEN = 0.105  # of a digit's size; thinner strokes are thickened to it, which MNIST's mostly are
 PAPER, FULL_INK = 0.3, 0.85  # of the strongest ink nearby; between them lies a stroke's soft edge
 NEARBY = 7  # pixels a side: a little wider than a stroke
 FAINTEST_STROKE = 0.5  # of a typical one; fainter ink is not made up to full strength
 CORE = 0.85  # the quantile of a stroke's pixels that gives its strength
 HAIRLINE = 1.3  # pixels that a stroke keeps when it is shrunk, or it would fade away
 MARGIN = 3  # pixels of the picture around the strokes, for their soft edges
-EDGE = 0.2  # of full ink; a digit is cropped to what is stronger
+EDGE = 0.3  # of its strongest ink; a digit is cropped to what is stronger
 
 
 def cut_out(
@@ -60,7 +60,7 @@ def with_mnists_pen(even: np.ndarray, pen: float) -> np.ndarray:
         # Between two whole radii, so that any fraction of a pixel counts and edges stay soft.
         thinner = cv2.dilate(even, _disc(rim - 1)) if rim > 1 else even
         even = cv2.addWeighted(thinner, rim - radius, cv2.dilate(even, _disc(rim)), radius % 1, 0)
-    left, top, width, height = cv2.boundingRect((even > EDGE).view(np.uint8))
+    left, top, width, height = cv2.boundingRect((even > EDGE * even.max()).view(np.uint8))
     return even[top : top + height, left : left + width]
 
 

@@ -28,7 +28,7 @@ TALL_BOX = 1.25  # height over width; a taller empty box is an angular 0
 BOX_INSET = 0.1  # of a box's width, which may hold the blur of its own walls
 ALIKE_TEETH, END_TOOTH = 0.12, 0.2  # of a tooth's length: how they differ, and the base's overhang
 MIN_HEIGHT = 5  # pixels; nothing lower can be read
-MAX_STROKES = 5  # straight ones, in a digit
+MAX_STROKES = 4  # long and straight ones in a digit; ruled paper has more
 HIDDEN_WRITING = 10  # writing may be so many times fainter than the rules around it
 
 
@@ -171,6 +171,4 @@ def _is_part_of_writing(trace: Trace, found: Components, attached: np.ndarray) -
 def _is_stroke_of_digit(line: Rule, wholes: np.ndarray, n_suspects: int) -> bool:
     """Whether it is part of connected ink that has the proportions of one digit."""
     rows = np.flatnonzero((wholes == wholes[line.pixels(wholes.shape, margin=0)].max()).any(axis=1))
-    spans = line.trace.length == wholes.shape[not line.upright]
-    is_short = line.trace.length < SPANNING_RULE * len(rows)
-    return n_suspects <= MAX_STROKES and is_short and not spans
+    return n_suspects <= MAX_STROKES and line.trace.length < SPANNING_RULE * len(rows)

@@ -51,7 +51,7 @@ def _edge_of_margin(grey: np.ndarray, black: float) -> np.ndarray | None:
     edge = np.polyval(np.polyfit(rows[inner], depths[inner], 1), np.arange(height)).clip(0)
     give = GIVE + GIVE_PER_ROW * height
     is_straight = (np.abs(depths - edge[rows]) <= give)[depths < width].mean() > STRAIGHT_ROWS
-    is_stroke = depths.max() < WIDEST_PEN * width and has_flat_paper(grey)
+    is_stroke = median(depths) < WIDEST_PEN * width and has_flat_paper(grey)
     rest = is_dark[inner, int(edge.max() + give) :]
     leaves_paper = rest.shape[1] > LEAST_PAPER * width and rest.mean() < MOST_INK
     return edge if is_straight and leaves_paper and not is_stroke else None

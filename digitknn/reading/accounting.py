@@ -17,6 +17,7 @@ from digitknn.reading.glyphs import Glyph
 BESIDE, ABOVE_OR_BELOW = 0.6, 0.1  # how far "around" a number reaches
 SPECK = 0.35  # less ink than this is one
 DIGIT_SIZE = 0.6  # ink this high is no speck, however thin or far off
+MID_LINE = 0.35  # above and below the middle; the dots of a colon lie within it
 FAINT = 0.18  # of the number's strokes; fainter ink cannot be told from the paper
 # A line that strikes a number out passes so near to its middle, covers so much of its width, and
 # is so strong beside its strokes. It ends so near, or it is the paper's own.
@@ -65,6 +66,10 @@ def account_for(glyphs: list[Glyph], box: np.ndarray) -> Account:
         "skipped around": sum(map(_ink_of, near)),
         "skipped at all": sum(map(_ink_of, skipped)),
         "strongest skipped": max((glyph.measure("strength") for glyph in near), default=0),
+        "skipped mid-line": sum(
+            g.measure("strength") * g.measure("pen") for g in near if not _is_aside(g)
+        ),
+        "skipped in a drawing": bool(near) and layout.page.found.is_drawing,
         "unread": len(unread),
     }
     return Account(unread, _is_struck_out(glyphs, box, strength), measures)
@@ -76,6 +81,11 @@ def is_digit_sized(glyph: Glyph) -> bool:
 
 def _ink_of(glyph: Glyph) -> float:
     return glyph.measure("length") * min(glyph.measure("strength"), 1)
+
+
+def _is_aside(glyph: Glyph) -> bool:
+    """It lies at the heads or the feet of the digits, where stray ends and rules are."""
+    return abs(glyph.measure("top") + glyph.measure("bottom")) / 2 > MID_LINE
 
 
 def _holds(box: np.ndarray, other: np.ndarray) -> bool:

@@ -10,11 +10,12 @@ from digitknn.preprocessing.cleaning import Ink
 from digitknn.preprocessing.components import Components, typical_height
 from digitknn.preprocessing.decode import Decoded, decode
 from digitknn.preprocessing.ink import ink_level
-from digitknn.preprocessing.paper import dark_on_light, to_grey
+from digitknn.preprocessing.paper import ink_is_dark, to_grey
 from digitknn.preprocessing.rules import MIN_HEIGHT
 from digitknn.reading.lines import Line, measure_line
 from digitknn.reading.tables import Straightened, Table, find_table, straighten
 
+MIN_SIDE = 100  # pixels; a smaller picture has no room for a table
 SHARP_ROW = 30  # pixels; a table with lower rows is looked at again, closer
 # Of the height of the table's digits.
 SPECK = 0.3  # a cell with nothing larger is empty
@@ -48,22 +49,39 @@ class TablePage(Page):
 
 
 def table_page(
-    decoded: Decoded, paper: np.ndarray, table: Table, picture: Picture, page: int | None
-) -> TablePage:
-    """`table` was found in `paper`, which is `decoded` as dark bytes on light."""
-    row_height, zoom = np.median(table.sizes()[0]), decoded.region[2] / paper.shape[1]
-    if row_height < SHARP_ROW and zoom > 1:
+    decoded: Decoded, grey: np.ndarray, picture: Picture, page: int | None
+) -> TablePage | None:
+    """None if the picture has no table. `grey` is `decoded` after `to_grey`."""
+    if not (found := _find(grey)):
+        return None
+    paper, table = found
+    row_height = np.median(table.sizes()[0])
+    zoom = np.tile(np.divide(decoded.region[2:], paper.shape[::-1]), 2)
+    if row_height < SHARP_ROW and zoom.min() > 1:
         corners = table.corners.reshape(-1, 2)
         box = np.concatenate([corners.min(axis=0) - row_height, corners.max(axis=0) + row_height])
         left, top, right, bottom = (box * zoom).clip(0, decoded.region[2:] * 2).astype(int).tolist()
         closer = decode(picture, page, (left, top, right, bottom))
-        closer_paper = cv2.convertScaleAbs(dark_on_light(to_grey(closer.values)))
-        if closer_table := find_table(closer_paper):
-            decoded, paper, table = closer, closer_paper, closer_table
+        if found := _find(to_grey(closer.values)):
+            decoded, (paper, table) = closer, found
     straight = straighten(paper, table)
     level = ink_level(255 * straight.ink * (straight.cells >= 0))
     ink = 255 * straight.ink / max(level, 1)
     return TablePage(*decoded, Ink(ink, ink, level, [], [], False), False, None, straight)
+
+
+def _find(grey: np.ndarray) -> tuple[np.ndarray, Table] | None:
+    """The picture as dark bytes on light, and its table.
+
+    Dark rules are always tried first, since a dark desk can make the ink seem light.
+    """
+    if min(grey.shape) < MIN_SIDE:
+        return None
+    paper = cv2.convertScaleAbs(grey)
+    if table := find_table(paper):
+        return paper, table
+    table = None if ink_is_dark(grey) else find_table(255 - paper)
+    return (255 - paper, table) if table else None
 
 
 def lines_in_cells(page: TablePage, found: Components) -> list[Line]:

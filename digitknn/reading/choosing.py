@@ -6,17 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from digitknn.reading.drafts import Draft
-from digitknn.reading.model import Additive, Measures
+from digitknn.reading.model import Measures, Model
 
 SAME_PLACE = 0.4  # of the smaller of two boxes lies in the other
-NEW_NUMBER = 0.5  # the probability that a second guess needs if the first found no number at all
+NEW_NUMBER = 0.8  # the probability that a second guess needs if the first found no number at all
 
 
 class Choice(NamedTuple):
     draft: Draft
     probability: float  # that it is right
     rivals: list[tuple[Draft, float]]  # the other drafts at its place, likeliest first
-    measures: dict[str, float]  # that the probability came from
 
 
 def overlaps(boxes: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> np.ndarray:
@@ -38,36 +37,43 @@ def find_rivals(views: Sequence[Sequence[Draft]]) -> np.ndarray:
     return np.asarray(overlaps(boxes, boxes) & (guesses[:, None] != guesses))
 
 
-def measures_of(drafts: Sequence[Draft], are_rivals: np.ndarray) -> Measures:
-    """Each draft's own, and how it stands among its rivals."""
-    own = {name: np.array([d.measures[name] for d in drafts], float) for name in drafts[0].measures}
-    texts = np.array([draft.text.replace(",", ".") for draft in drafts])
-    agree = (are_rivals & (texts[:, None] == texts)).sum(axis=1)
-    n_rivals, widths = are_rivals.sum(axis=1), np.array([d.box[2] - d.box[0] for d in drafts])
-
-    def among_rivals(values: np.ndarray) -> np.ndarray:
-        return np.asarray((are_rivals @ values + values) / (n_rivals + 1))
-
-    return own | {
-        "guesses that agree": agree,
-        "guesses that differ": n_rivals - agree,
-        "share that differs": (n_rivals - agree) / (n_rivals + 1),
-        "wider than its rivals": np.log(widths / among_rivals(widths)),
-        "more digits than its rivals": own["digits"] - among_rivals(own["digits"]),
-        "more marks than its rivals": own["marks"] - among_rivals(own["marks"]),
-        "further than its rivals": own["mean distance"] - among_rivals(own["mean distance"]),
+def own_measures(drafts: Sequence[Draft]) -> Measures:
+    return {
+        name: np.array([d.measures[name] for d in drafts], float) for name in drafts[0].measures
     }
 
 
-def choose(views: Sequence[Sequence[Draft]], model: Additive) -> list[Choice]:
+def rival_measures(drafts: Sequence[Draft], log_odds: np.ndarray, rivals: np.ndarray) -> Measures:
+    """How each draft stands among its rivals. One that is unlikely by itself has little say."""
+    texts = np.array([draft.text.replace(",", ".") for draft in drafts])
+    own, agree = probability_of(log_odds), texts[:, None] == texts
+    says = rivals * own
+    support, opposition = (says * agree).sum(axis=1), (says * ~agree).sum(axis=1)
+    widths = np.array([draft.box[2] - draft.box[0] for draft in drafts])
+    return {
+        "always": np.ones(len(drafts)),
+        "by itself": log_odds,
+        "support": support,
+        "share against": opposition / (own + support + opposition),
+        "strongest opponent": (says * ~agree).max(axis=1),
+        "narrower than an opponent": (says * (1 - widths[:, None] / widths)).max(axis=1),
+    }
+
+
+def probability_of(log_odds: np.ndarray) -> np.ndarray:
+    return np.asarray(1 / (1 + np.exp(-log_odds.astype(float))))
+
+
+def choose(views: Sequence[Sequence[Draft]], model: Model) -> list[Choice]:
     """Non-maximum suppression. `views` has each guess's drafts, and the first guess's first."""
     drafts = [draft for view in views for draft in view]
     if not drafts:
         return []
-    are_rivals = find_rivals(views)
-    measures = measures_of(drafts, are_rivals)
-    probabilities = 1 / (1 + np.exp(-model(measures)[:, 0].astype(float)))
-    is_first = np.arange(len(drafts)) < len(views[0])
+    are_rivals, log_odds = find_rivals(views), model.drafts(own_measures(drafts))[:, 0]
+    if len(views) > 1:
+        among_rivals = model.rivals(rival_measures(drafts, log_odds, are_rivals))[:, 0]
+        log_odds = np.where(are_rivals.any(axis=1), among_rivals, log_odds)
+    probabilities, is_first = probability_of(log_odds), np.arange(len(drafts)) < len(views[0])
     is_open = is_first | are_rivals[:, is_first].any(axis=1)
     is_open |= (probabilities >= NEW_NUMBER) & (not is_first.any())
     order, choices = np.argsort(-probabilities, kind="stable"), []
@@ -75,6 +81,5 @@ def choose(views: Sequence[Sequence[Draft]], model: Additive) -> list[Choice]:
         if is_open[n]:
             is_open &= ~are_rivals[n]
             rivals = [(drafts[m], probabilities[m]) for m in order[are_rivals[n, order]]]
-            own = {name: values[n] for name, values in measures.items()}
-            choices.append(Choice(drafts[n], probabilities[n], rivals, own))
+            choices.append(Choice(drafts[n], probabilities[n], rivals))
     return choices

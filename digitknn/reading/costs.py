@@ -54,6 +54,9 @@ def join_costs(skips: np.ndarray, runs: np.ndarray, votes: np.ndarray) -> np.nda
 def terms_of(layout: Layout, line: Line, candidates: Candidates, evidence: Evidence) -> Terms:
     n, shapes = candidates.n_pieces, candidates.shapes
     lying = _shape(candidates) | _among_neighbors(candidates) | _on_page(layout, line, candidates)
+    in_drawing = layout.page.found.is_drawing
+    lying["ink, in a drawing"] = (lying["ink"] + 1) * in_drawing  # a drawing has no dirt
+    dots = _loose_dots(candidates)
     far, unlike = np.log(evidence.to_digits), np.log(evidence.to_digits / evidence.to_others)
     points, commas, dashes, slashes = evidence.mark_shares.T
     found = {
@@ -65,6 +68,8 @@ def terms_of(layout: Layout, line: Line, candidates: Candidates, evidence: Evide
         "like a point": points + commas,
         "like a dash": dashes,
         "like a slash": slashes,
+        "holds a loose dot": dots,
+        "holds a loose dot, in a drawing": dots * in_drawing,
     }
     nearest = evidence.to_each_digit.min(axis=1, keepdims=True)
     return Terms(
@@ -74,20 +79,30 @@ def terms_of(layout: Layout, line: Line, candidates: Candidates, evidence: Evide
             "negative log share": -np.log(evidence.shares.ravel() + NO_VOTES),
             "further than the nearest": np.log(evidence.to_each_digit / nearest).ravel(),
         },
-        is_possible=_possible(layout, candidates),
+        is_possible=_possible(candidates, in_drawing, lying["first"] | lying["last"]),
     )
 
 
-def _possible(layout: Layout, candidates: Candidates) -> np.ndarray:
+def _loose_dots(candidates: Candidates) -> np.ndarray:
+    """For each run of several pieces: the strength of those that may be a point by themselves."""
+    shapes, n = candidates.shapes, candidates.n_pieces
+    is_dot = (shapes.top[:n] > 0) & (shapes.cut[:n] == 0) & (shapes.length[:n] < LONGEST_POINT)
+    before = np.append(0, (is_dot * shapes.strength[:n]).cumsum())
+    starts, stops = candidates.runs[n:].T
+    return np.asarray((before[stops] - before[starts]) * (stops - starts > 1))
+
+
+def _possible(candidates: Candidates, in_drawing: bool, is_at_end: np.ndarray) -> np.ndarray:
     shapes, n = candidates.shapes, candidates.n_pieces
     is_all = (candidates.runs == [0, n]).all(axis=1)
     # A mark needs digits beside it. In a drawing, no blur joins it to one.
-    may_be_mark = ~is_all & ((shapes.cut == 0) | (not layout.page.found.is_drawing))
+    may_be_mark = ~is_all & ((shapes.cut == 0) | (not in_drawing))
     allowed = np.empty((len(is_all), len(SYMBOLS)), bool)
     allowed[:] = ((shapes.height >= MIN_DIGIT_HEIGHT) | is_all)[:, None]
     allowed[:, POINT] = (shapes.top > HIGHEST_POINT) & (shapes.length < LONGEST_POINT)
     allowed[:, DASH] = (shapes.height < MAX_MARK_HEIGHT) & (shapes.width > SHORTEST_DASH)
     allowed[:, SLASH] = (shapes.height > SHORTEST_SLASH) & (shapes.spread < THICKEST_SLASH)
+    allowed[:, SLASH] &= ~is_at_end
     allowed[:, POINT:NOTHING] &= may_be_mark[:, None]
     allowed[:n] = np.arange(len(SYMBOLS)) == NOTHING
     return allowed

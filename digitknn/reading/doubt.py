@@ -9,13 +9,19 @@ from digitknn.reading.model import Additive
 from digitknn.reading.readings import UNREAD
 
 SURE = 0.85  # the probability of being right; see docs/pictures.md for what it gives
+WORTH_NAMING = 0.2  # the probability of another reading
 TURNED = "the page may be upside down or sideways"
 
 # What it means to a user when one of these measures speaks most against a number.
 CAUSES = {
     "its ink could be cut or read another way": ("doubt of all", "doubt of a digit", "cut"),
     "a mark may be stray ink": ("doubt of a mark", "marks", "mark at an end"),
-    "a speck may be a mark": ("doubt of a skip", "hidden mark", "skipped within", "skipped around"),
+    "a speck may be a mark": (
+        "doubt of a skip",
+        "hidden mark",
+        "skipped within",
+        "skipped mid-line",
+    ),
     "a digit is unlike the known ones": (
         "furthest from digits",
         "mean distance",
@@ -33,15 +39,21 @@ def is_in_doubt(choice: Choice) -> bool:
     return choice.probability < SURE or _plain_reason(choice) is not None
 
 
-def reason_for(choice: Choice, model: Additive) -> str | None:
-    """Why a number is unsure, whatever the votes on its digits are."""
+def reason_for(choice: Choice, text: str, model: Additive) -> str | None:
+    """Why a number that is read as `text` is unsure, whatever the votes on its digits are."""
     if not is_in_doubt(choice):
         return None
-    text = choice.draft.text.replace(",", ".")
-    others = [draft.text for draft, _ in choice.rivals if draft.text.replace(",", ".") != text]
+    rival = rival_of(choice, text)
     return _plain_reason(choice) or (
-        f"it could also be {others[0]}" if others else _main_cause(choice, model)
+        f"it could also be {rival}" if rival else _main_cause(choice, model)
     )
+
+
+def rival_of(choice: Choice, text: str) -> str | None:
+    """The likeliest reading at its place that is not `text`, if it is worth naming."""
+    drafts = [(choice.draft, choice.probability), *choice.rivals]
+    likely = (draft.text for draft, probability in drafts if probability > WORTH_NAMING)
+    return next((each for each in likely if each.replace(",", ".") != text.replace(",", ".")), None)
 
 
 def _plain_reason(choice: Choice) -> str | None:
@@ -49,6 +61,8 @@ def _plain_reason(choice: Choice) -> str | None:
         return "it is struck out"
     if choice.draft.unread:
         return f"{UNREAD}; it may be a letter or a sign"
+    if choice.draft.measures["joined 1s"]:
+        return "its two 1s are joined, and may be a letter"  # an M, N, U or V
     if re.search(r"[.,/-]{2}|^/|/$", choice.draft.text):
         return "its marks make no number"
     return None
@@ -56,7 +70,7 @@ def _plain_reason(choice: Choice) -> str | None:
 
 def _main_cause(choice: Choice, model: Additive) -> str:
     """The cause whose measures fall furthest short of the best that they can add."""
-    measures = {name: np.array([value]) for name, value in choice.measures.items()}
+    measures = {name: np.array([value]) for name, value in choice.draft.measures.items()}
     weights, names = model.weights[:, 0], np.array(model.measures)
     added = model.ramps(measures)[0] * weights
 

@@ -110,15 +110,15 @@ def _of_digits(digits: list[Glyph]) -> dict[str, float]:
         return np.array([glyph.measure(name) for glyph in digits])
 
     far, height, bottom = np.log(found("to_digits")), shape("height"), shape("bottom")
-    is_one = np.array([glyph.symbol == 1 for glyph in digits])
+    is_cut_one = np.array([glyph.symbol == 1 for glyph in digits]) & (shape("cut") > 0)
     return {
         "furthest from digits": far.max(),
         "mean distance": far.mean(),
         "nearest to others": (far - np.log(found("to_others"))).max(),
         "most split vote": np.log(1 + UNLIKELY - found("shares").max(axis=1).min()),
         "cut": shape("cut").max(),
-        "cut 1s": np.sum(is_one & (shape("cut") > 0)),
-        "a 1 at an end": is_one[0] or is_one[-1],
+        "cut 1s": is_cut_one.sum(),
+        "joined 1s": np.any(is_cut_one[1:] & is_cut_one[:-1]),
         "faintest digit": shape("strength").min(),
         "widest digit": shape("width").max(),
         "lowest digit": height.min() / height.max(),

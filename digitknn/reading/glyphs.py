@@ -13,6 +13,8 @@ from digitknn.reading.paths import any_text, cheapest_paths, posteriors
 
 # In heights of a digit: a point that is so high, or so high and so slender, is a comma.
 COMMA_HEIGHT, SLENDER_COMMA_HEIGHT, SLENDER = 0.36, 0.26, 1.35
+# A pattern or a label that is too short must not be met by leaving out what does not suit it.
+LEAVING_OUT = 3  # the extra cost, for a stroke as long as a digit is high
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +112,12 @@ class Stretch(NamedTuple):
     def under(cls, glyphs: list[Glyph]) -> "Stretch":
         runs, costs, origins, end = [], [], [], 0
         for scored in dict.fromkeys(glyph.scored for glyph in glyphs):
-            all_runs = scored.lattice.candidates.runs
+            all_runs, shapes = scored.lattice.candidates[:2]
             own = all_runs[[glyph.edge for glyph in glyphs if glyph.scored is scored]]
             edges = np.flatnonzero((all_runs[:, 0] >= own.min()) & (all_runs[:, 1] <= own.max()))
             runs.append(all_runs[edges] - own.min() + end)
-            costs.append(scored.costs[edges])
+            lost = (shapes.length * shapes.strength)[edges, None] * (np.array(SYMBOLS) == "")
+            costs.append(scored.costs[edges] + LEAVING_OUT * lost)
             origins += [(scored, edge) for edge in edges.tolist()]
             end += np.ptp(own)
         return cls(np.concatenate(runs), np.concatenate(costs), origins)

@@ -8,16 +8,11 @@ import numpy as np
 
 from digitknn.preprocessing import Page
 from digitknn.preprocessing.cleaning import find_ink, find_strokes
-from digitknn.preprocessing.components import HIGH, LOW, Components, stroke_width, typical_height
-from digitknn.preprocessing.filters import blurred
+from digitknn.preprocessing.components import LOW, Components, typical_height
 from digitknn.preprocessing.paper import dark_on_light
 from digitknn.preprocessing.single import lone_digit
 from digitknn.reading.cells import TablePage, lines_in_cells
 from digitknn.reading.lines import Line, as_one_digit, find_lines
-
-TOWERING = 1.35  # times the height of all other components
-SHARPENING = 1.5
-MAX_BLUR = 8  # pixels
 
 
 class Guess(NamedTuple):
@@ -28,21 +23,17 @@ class Guess(NamedTuple):
     low: float = LOW  # of a stroke; fainter ink is paper
     height: float = 1  # of a line's digits, against that of its components
     width: float = 1  # that the writing is stretched to
-    sharpens: bool = False
-    drops_tallest: bool = False  # it may be a wall, a bracket or a circle, and no digit
     is_one_digit: bool = False
 
 
 FIRST = Guess("first")
 ONE_DIGIT = Guess("one digit", low=0.2, is_one_digit=True)
+NOTHING_ERASED = Guess("nothing erased", erases=False)
 SECOND = (
     ONE_DIGIT,
-    Guess("nothing erased", erases=False),
+    NOTHING_ERASED,
     Guess("no desk", on_a_desk=False),
-    Guess("without the tallest", drops_tallest=True),
     Guess("only dark ink", is_local=False, low=0.45),
-    Guess("sharpened", sharpens=True),
-    Guess("faint ink too", low=0.22),
     Guess("lower line", height=0.72),  # in old hands, 5, 7 and 9 hang below the others
     Guess("narrower", width=0.8),
     Guess("wider", width=1.25),
@@ -92,24 +83,7 @@ def second_layout(first: Layout, guess: Guess) -> Layout | None:
         lines = [line._replace(height=guess.height * line.height) for line in first.lines]
         return replace(first, guess=guess, lines=lines)
     seen = page.relative_ink if guess.is_local else page.ink
-    if guess.sharpens:
-        seen = _sharpened(seen)
-    found = find_strokes(seen, page.found.level, guess.low)
-    if guess.drops_tallest:
-        is_lower = TOWERING * found.height < found.height.max(initial=0)
-        if not is_lower.any() or np.sum(~is_lower) > 2:
-            return None
-        found = found.only(is_lower)
-    return _layout(guess, page, seen, found)
-
-
-def _sharpened(ink: np.ndarray) -> np.ndarray:
-    """By an unsharp mask as wide as the strokes. It opens loops that blur has filled."""
-    reach = max(2, round(stroke_width(ink > HIGH) ** 2 / 2))
-    return np.asarray(
-        (ink + SHARPENING * (ink - blurred(ink, min(reach, MAX_BLUR)))).clip(0)
-        / (1 + SHARPENING / 4)
-    )
+    return _layout(guess, page, seen, find_strokes(seen, page.found.level, guess.low))
 
 
 def _layout(guess: Guess, page: Page, ink: np.ndarray, found: Components) -> Layout:

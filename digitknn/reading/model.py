@@ -38,7 +38,8 @@ class Model(NamedTuple):
     runs: Additive  # the cost of reading a run as each symbol
     votes: Additive  # and more for each digit, by how the vote went for it
     skips: Additive  # the cost of leaving a piece out
-    numbers: Additive  # the log odds that a number was read right
+    drafts: Additive  # the log odds that a draft of a number is right, by itself
+    rivals: Additive  # the same, given the other guesses' drafts at its place
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from digitknn.preprocessing import NoDigitFound
 from digitknn.reading.cells import TablePage
 from digitknn.reading.choosing import Choice
 from digitknn.reading.costs import NOTHING
-from digitknn.reading.doubt import TURNED, is_in_doubt, reason_for
+from digitknn.reading.doubt import TURNED, is_in_doubt, reason_for, rival_of
 from digitknn.reading.drafts import Unread
 from digitknn.reading.glyphs import Glyph
 from digitknn.reading.lines import into_rows
@@ -122,9 +122,10 @@ def _number(reader: Reader, voted: _Voted, row: int, turned: str | None) -> Numb
         for digit in digits
         if digit.reason
     )
-    of_ink = reason_for(voted.choice, reader.model.numbers)
+    of_ink = reason_for(voted.choice, voted.text, reader.model.drafts)
     is_plain = draft.is_struck_out or draft.unread  # that explains a doubtful digit too
     reason = turned or voted.reason or (of_ink if is_plain else next(of_digits, of_ink))
     boxes = np.array([glyph.box for glyph in voted.glyphs])
     box = page.in_picture(np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]))
-    return Number(voted.text, box, reason, row, digits, draft.cell)
+    rival = rival_of(voted.choice, voted.text) if reason else None
+    return Number(voted.text, box, reason, row, digits, draft.cell, rival)

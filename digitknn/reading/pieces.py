@@ -13,7 +13,7 @@ from digitknn.reading.strips import Strip
 INK = 0.25  # of an even stroke
 SLANTS = np.linspace(-0.3, 0.9, 9)  # columns to the right, for each row up
 SLANT_PRIOR = 1 - 0.08 * np.abs(SLANTS - 0.1)  # most hands lean a little to the right
-DUST = 0.003  # of a digit's square
+DUST = 0.4  # of a square as wide as the pen
 # Seams prefer faint ink, but only so much: a faint stroke is still a stroke.
 FAINTEST, STRONGEST = 0.3, 1.2
 # In heights of a digit.
@@ -21,6 +21,7 @@ CUT_WIDTH = 0.4  # narrower components are not cut
 # A flat stroke that ends so far above the middle is the bar of a 5 or a 7. It reaches over the
 # next digit, so it is placed by a point near its left end.
 BAR_HEIGHT, BAR_ABOVE, BAR_PLACE = 0.3, 0.1, 0.3
+UNDER_BAR = 0.1  # a mark may stand under such a bar, so it is placed this far to the right
 
 
 class Pieces(NamedTuple):
@@ -37,7 +38,7 @@ def cut_up(strip: Strip, cut: bool) -> Pieces:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     shifts = np.rint(slant * (np.arange(len(mask)) - strip.middle)).astype(int)
     resistance = strip.even * strip.ink.clip(FAINTEST, STRONGEST)
-    smallest = min(DUST * HEIGHT**2, stats[1:, cv2.CC_STAT_AREA].max(initial=0))
+    smallest = min(DUST * pen**2, stats[1:, cv2.CC_STAT_AREA].max(initial=0))
 
     pixels, wide = {}, {}
     for label, (left, top, width, height, area) in enumerate(stats[1:].tolist(), 1):
@@ -60,6 +61,8 @@ def cut_up(strip: Strip, cut: bool) -> Pieces:
         centres = np.bincount(own, upright) / np.bincount(own)
         if y[-1] - y[0] < BAR_HEIGHT * HEIGHT and y[-1] < strip.middle - BAR_ABOVE * HEIGHT:
             centres = left + (centres - left) * BAR_PLACE
+        elif y[0] > strip.middle:
+            centres = centres + UNDER_BAR * HEIGHT
         places += np.maximum.accumulate(centres).tolist()
         components += [label] * len(centres)
     order = np.argsort(places, kind="stable")

@@ -11,17 +11,27 @@ import numpy as np
 from digitknn.errors import InputError
 from digitknn.preprocessing import Page
 from digitknn.reading.choosing import Choice, choose, is_at_any
-from digitknn.reading.doubt import is_in_doubt
 from digitknn.reading.drafts import Unread, View, view_of
 from digitknn.reading.evidence import Judge
-from digitknn.reading.guesses import ONE_DIGIT, SECOND, Layout, first_layout, second_layout
-from digitknn.reading.lattices import find_lattices
+from digitknn.reading.guesses import (
+    NOTHING_ERASED,
+    ONE_DIGIT,
+    SECOND,
+    Guess,
+    Layout,
+    first_layout,
+    second_layout,
+)
+from digitknn.reading.lattices import Lattice, find_lattices
 from digitknn.reading.lines import Line
 from digitknn.reading.model import Model
 
+LIKELY = 0.8  # a first guess of this probability is seldom bettered, so no other is paid for
+ERASED = 0.1  # of a stroke; less is the blur of a rule that passes by
 ONE_DIGIT_WIDTH = 1.8  # heights; ink that is wider all together is not tried as one digit
 SAME_INK = 0.01  # two lines whose areas differ by less, and whose boxes do not, are read once
 
+Doubts = dict[Guess, Sequence[np.ndarray]]  # for each second guess, the boxes where it is wanted
 _Task = tuple[Layout, list[Line]]
 
 
@@ -44,36 +54,41 @@ class Reader(NamedTuple):
     def first_views(self, pages: Sequence[Page]) -> list[View]:
         return self._views([(layout, layout.lines) for layout in map(first_layout, pages)])
 
-    def second_views(
-        self, firsts: Sequence[View], doubts: Sequence[list[np.ndarray]]
-    ) -> list[list[View]]:
-        """For each page, of the lines at its `doubts`, which are boxes."""
+    def second_views(self, firsts: Sequence[View], doubts: Sequence[Doubts]) -> list[list[View]]:
+        """For each page, of the lines at its doubts."""
         tasks = list(map(_second_tasks, firsts, doubts))
         views = iter(self._views([task for own in tasks for task in own]))
         return [list(itertools.islice(views, len(own))) for own in tasks]
 
     def _views(self, tasks: list[_Task]) -> list[View]:
-        lattices = {layout: [] for layout, _ in tasks}  # type: ignore[var-annotated]
+        lattices = {layout: list[Lattice]() for layout, _ in tasks}
         lines = ((layout, line) for layout, own in tasks for line in own)
         for lattice in find_lattices(self.judge, lines):
             lattices[lattice.layout].append(lattice)
         return [view_of(layout, own, self.model) for layout, own in lattices.items()]
 
-    def _doubts(self, view: View, pattern: re.Pattern[str] | None) -> list[np.ndarray]:
+    def _doubts(self, view: View, pattern: re.Pattern[str] | None) -> Doubts:
         if not view.drafts:
-            return [everywhere(view.layout.page)]
-        return [each.box for each in view.unread] + [
+            return dict.fromkeys(SECOND, (everywhere(view.layout.page),))
+        unlikely = [each.box for each in view.unread] + [
             choice.draft.box
-            for choice in choose([view.drafts], self.model.numbers)
-            if is_in_doubt(choice) or (pattern and not pattern.fullmatch(choice.draft.text))
+            for choice in choose([view.drafts], self.model)
+            if choice.probability < LIKELY or (pattern and not pattern.fullmatch(choice.draft.text))
         ]
+        # However likely a draft is, its ink as a whole competes with it.
+        cleaned = [d.box for d in view.drafts if d.measures["erased within"] > ERASED]
+        in_parts = [d.box for d in view.drafts if len(d.glyphs) > 1 or d.measures["ink left out"]]
+        return dict.fromkeys(SECOND, unlikely) | {
+            NOTHING_ERASED: unlikely + cleaned,
+            ONE_DIGIT: unlikely + in_parts,
+        }
 
     def _findings(self, views: list[View]) -> Findings:
         first = views[0]
-        choices = choose([view.drafts for view in views], self.model.numbers)
+        choices = choose([view.drafts for view in views], self.model)
         if not choices and first.layout.lines:  # an unsure digit says more than no answer
             lone = [view.drafts for view in views if view.layout.guess.is_one_digit]
-            choices = choose(lone, self.model.numbers)
+            choices = choose(lone, self.model)
         # A digit of the first guess must not vanish because another guess won beside it.
         marks = first.unread + [
             Unread(glyph.box, draft.cell)
@@ -91,15 +106,15 @@ def everywhere(page: Page) -> np.ndarray:
     return np.array([0, 0, *page.ink.shape[::-1]])
 
 
-def _second_tasks(first: View, doubts: list[np.ndarray]) -> list[_Task]:
+def _second_tasks(first: View, doubts: Doubts) -> list[_Task]:
     tasks, seen = [], _Seen(first.layout)
-    for guess in SECOND if doubts else ():
-        if guess is ONE_DIGIT and not _may_be_one_digit(first):
+    for guess, places in doubts.items():
+        if not places or (guess is ONE_DIGIT and not _may_be_one_digit(first)):
             continue
         with contextlib.suppress(InputError):  # it sees too many marks, so it is no help
             if layout := second_layout(first.layout, guess):
                 boxes = [_box_of(layout, line) for line in layout.lines]
-                at_doubts = itertools.compress(layout.lines, is_at_any(boxes, doubts))
+                at_doubts = itertools.compress(layout.lines, is_at_any(boxes, places))
                 tasks.append((layout, [line for line in at_doubts if seen.add(layout, line)]))
     return [task for task in tasks if task[1]]
 

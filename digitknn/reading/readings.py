@@ -23,6 +23,7 @@ class Number(NamedTuple):
     row: int
     digits: list[Prediction]
     cell: Cell | None = None
+    rival: str | None = None  # another likely reading, if it is unsure
 
     @property
     def unsure(self) -> bool:

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from digitknn.preprocessing.erasing import Rule
+from digitknn.reading.accounting import is_digit_sized
 from digitknn.reading.costs import NOTHING, POINT
 from digitknn.reading.glyphs import Glyph, unread
 from digitknn.reading.lines import MAX_GAP
@@ -35,7 +36,15 @@ def into_numbers(row: list[Glyph], rules: list[Rule]) -> tuple[list[list[Glyph]]
         (numbers[gaps.argmin()] if gaps.min() < MAX_GAP * glyph.size else apart).append(
             unread(glyph)
         )
-    return numbers, apart
+    words = [number for number in numbers if _is_word(number)]
+    apart += [unread(glyph) for word in words for glyph in word]
+    return [number for number in numbers if number not in words], apart
+
+
+def _is_word(glyphs: list[Glyph]) -> bool:
+    """Among letters, an S is no 5 and an O no 0."""
+    n_letters = sum(g.symbol == NOTHING and g.row >= 0 and is_digit_sized(g) for g in glyphs)
+    return n_letters >= max(2, sum(glyph.is_digit for glyph in glyphs))
 
 
 def _spaces(read: list[Glyph], walls: list[Rule]) -> np.ndarray:

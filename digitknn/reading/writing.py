@@ -1,15 +1,10 @@
 """Any picture -> a page that is ready to be read: a ruled table, or free writing."""
 
-import cv2
-
 from digitknn.preprocessing import NoDigitFound, Page, Picture
 from digitknn.preprocessing.decode import decode
 from digitknn.preprocessing.page import closer_if_needed, find_page
-from digitknn.preprocessing.paper import dark_on_light, to_grey
+from digitknn.preprocessing.paper import to_grey
 from digitknn.reading.cells import table_page
-from digitknn.reading.tables import find_table
-
-MIN_SIDE = 100  # pixels; a smaller picture has no room for a table
 
 
 def find_writing(
@@ -18,10 +13,8 @@ def find_writing(
     """Without `close_up`, the result shows all of the picture however small the writing is."""
     decoded = decode(picture, page)
     grey = to_grey(decoded.values)
-    if close_up and not single and min(grey.shape) >= MIN_SIDE:
-        paper = cv2.convertScaleAbs(dark_on_light(grey))
-        if table := find_table(paper):
-            return table_page(decoded, paper, table, picture, page)
+    if close_up and not single and (table := table_page(decoded, grey, picture, page)):
+        return table
     found = find_page(decoded, grey, single)
     if close_up:
         found = closer_if_needed(found, picture, page)

@@ -33,21 +33,20 @@ class ReferenceSet:
     ) -> None:
         self.origin, self.source = origin, digits.source
         self.scale = method.taught_scale if origin == "taught" else 1
-        self.labels = digits.labels.to(device, copy=True)
         self.n_classes = int(digits.labels.max()) + 1
-        self.images = digits.images.to(device, copy=True)
-        self.index = Index(
-            _features(origin, self.images, method),
-            device=device,
-            backend=backend,
-            metric=method.metric,
-        )
+        images = digits.images.to(device, copy=True)
+        features = _features(origin, images, method)
+        self.index = Index(features, device=device, backend=backend, metric=method.metric)
+        # If the card was full, the index has moved to the CPU.
+        self.images = images.to(self.index.device)
+        self.labels = digits.labels.to(self.index.device, copy=True)
 
     def __len__(self) -> int:
         return len(self.labels)
 
 
 def _features(origin: Origin, images: Tensor, method: Method) -> Tensor:
+    # A card makes them faster than they can be read from a disk.
     is_slow = method.features is shape.shape_features and images.is_cpu
     if not is_slow or len(images) < MIN_CACHED_IMAGES or origin == "taught":
         return method.features(images)

@@ -1,7 +1,6 @@
 """What a person checks in a reading: its numbers, and the ink that was not read."""
 
 import math
-import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -12,8 +11,6 @@ from digitknn.recognition.predictions import Prediction
 # In heights of the number. Unread ink this near may be one of its digits, or a sign.
 BESIDE = 1.5
 BESIDE_UNREAD = "ink beside it was not read"
-# A reason may end with another reading, as in "it could also be 17".
-RIVAL = re.compile(r"(?:also be|chose it over) ([-\d.,/]+)$")
 
 
 class Entry(NamedTuple):
@@ -66,9 +63,8 @@ def _unread_entry(box: Box, nearest: Number | None) -> Entry:
 
 def _doubted_digits(number: Number) -> list[Box]:
     """Those with an unsure vote, and those that the rival reading lacks."""
-    rival = RIVAL.search(number.reason or "")
     own = "".join(str(digit.digit) for digit in number.digits)
-    blocks = SequenceMatcher(None, own, rival[1] if rival else own).get_matching_blocks()
+    blocks = SequenceMatcher(None, own, number.rival or own).get_matching_blocks()
     shared = {start + n for start, _, size in blocks for n in range(size)}
     doubted = (digit for n, digit in enumerate(number.digits) if digit.unsure or n not in shared)
     return [digit.box for digit in doubted if digit.box]

@@ -39,7 +39,7 @@ def in_parallel(job, tasks):
 
 
 def draw_references(seed):
-    lines = in_parallel(jobs.draw_references, [(seed, 0, n) for n in range(N_LINES)])
+    lines = in_parallel(jobs.draw_references, [(seed, n) for n in range(N_LINES)])
     images, labels = map(np.array, zip(*(each for line in lines for each in line), strict=True))
     is_kept = worth_keeping(images, labels, jobs.train_split()[0])
     save_synthetic(images[is_kept], labels[is_kept])
@@ -63,19 +63,20 @@ def fit_model(seed, samples):
     def costs_without(fold):
         own = [e for e, f in zip(examples, folds, strict=True) if e and (f is None or f != fold)]
         skips, runs, votes = fit_costs(own)
-        return Model(runs, votes, skips, numbers=None)
+        return Model(runs, votes, skips, drafts=None, rivals=None)
 
     contests, synthetic = [], [((seed, 9, n), None, False) for n in range(SYNTHETIC_FOR_NUMBERS)]
     for fold in (0, 1):
         job = functools.partial(jobs.gather_contests, costs_without(fold))
         contests += in_parallel(job, real[fold::2] + synthetic[fold::2])
-    return costs_without(None)._replace(numbers=fit_numbers(contests))
+    drafts, rivals = fit_numbers(contests)
+    return costs_without(None)._replace(drafts=drafts, rivals=rivals)
 
 
 def save_model(model):
     symbols = [symbol or "nothing" for symbol in SYMBOLS]
     for name, outputs in zip(
-        Model._fields, (symbols, ["cost"], ["cost"], ["log odds"]), strict=True
+        Model._fields, (symbols, ["cost"], ["cost"], ["log odds"], ["log odds"]), strict=True
     ):
         ramps.save(getattr(model, name), FOLDER / f"{name}.csv", outputs)
 

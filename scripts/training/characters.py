@@ -78,8 +78,10 @@ def _distance_from(mask):
 def print_character(character, font, rng):
     canvas = Image.new("L", (2 * HEIGHT, 2 * HEIGHT))
     ImageDraw.Draw(canvas).text((4, 1.5 * HEIGHT), character, 255, _font(font), anchor="ls")
-    size = round(2 * HEIGHT * rng.uniform(0.8, 1.1)), 2 * HEIGHT
-    return cv2.resize(np.asarray(canvas), size) / np.float32(255)
+    ink, size = np.array(canvas), (round(2 * HEIGHT * rng.uniform(0.8, 1.1)), 2 * HEIGHT)
+    if character == "1" and rng.random() < 0.5:  # many faces have no foot, though these all do
+        ink[HEIGHT : 3 * HEIGHT // 2] = ink[HEIGHT]
+    return cv2.resize(ink, size) / np.float32(255)
 
 
 @functools.cache

@@ -16,9 +16,9 @@ from digitknn.reading.lines import into_rows
 from scripts.training.ramps import joined, ramps_for
 from scripts.training.samples import DIGITS_ONLY
 
-RIDGE = 3  # by cross-validation within the tuning half
+RIDGE = 2  # by cross-validation within the tuning half
 # All digits share weights. Each may differ a little, and a 1 more, since any sliver passes for one.
-OWN_SHARE, OWN_SHARE_OF_ONE = 0.4, 1
+OWN_SHARE, OWN_SHARE_OF_ONE = 0.2, 1
 # A picture whose text stays less likely than the floor is given up on: it may be mislabelled.
 FLOORS_AND_STEPS = (1e-30, 20), (1e-3, 70)
 

@@ -1,6 +1,6 @@
 """What the stages made of a few pictures when the references and the model were last made.
 
-A test compares it with what they make now. If the two differ, train again.
+The suite compares it with what they make now. If the two differ, train again.
 """
 
 from pathlib import Path

@@ -70,7 +70,7 @@ def gather_examples(tasks):
         sample, page = sample_and_page(seed, sample, distort)
         layout = first_layout(page) if page and not sample.is_trap else None
         guess = SECOND[np.random.default_rng(seed).integers(len(SECOND))]
-        if layout and distort and guess.erases and not (guess.is_one_digit or guess.drops_tallest):
+        if layout and distort and guess.erases and not guess.is_one_digit:
             layout = second_layout(layout, guess) or layout
         samples.append(sample)
         layouts.append(layout)
@@ -91,7 +91,8 @@ def all_views(model, tasks):
     """Each task's sample, and what every guess makes of it."""
     found, reader = [sample_and_page(*task) for task in tasks], Reader(judge(), model)
     firsts = reader.first_views([page for _, page in found if page])
-    seconds = reader.second_views(firsts, [[everywhere(view.layout.page)] for view in firsts])
+    everything = [dict.fromkeys(SECOND, (everywhere(view.layout.page),)) for view in firsts]
+    seconds = reader.second_views(firsts, everything)
     views = {first.layout.page: [first, *own] for first, own in zip(firsts, seconds, strict=True)}
     return [(sample, views.get(page, [])) for sample, page in found]
 

@@ -1,5 +1,6 @@
 """Fitting the probability that a number was read right, by logistic regression."""
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,14 +8,16 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from digitknn.reading.choosing import find_rivals, measures_of
+from digitknn.reading.choosing import find_rivals, own_measures, rival_measures
 from digitknn.reading.drafts import Draft
+from digitknn.reading.guesses import NOTHING_ERASED, ONE_DIGIT
 from scripts.training.ramps import joined, ramps_for
 
-RIDGE = 6  # by cross-validation within the tuning half
-QUANTILES = 0.01, 0.25, 0.6, 0.9, 0.99
-# What wins matters more than how likely each is, so a right draft is also set against its rivals.
-RANKING = 1
+RIDGE = 2  # by cross-validation within the tuning half
+QUANTILES = 0.005, 0.15, 0.4, 0.7, 0.9, 0.995
+# All other measures can only speak against a number. Knowing that keeps the fit from noise.
+SPEAK_FOR = {"faintest digit", "lowest digit", "strength of its line", "by itself", "support"}
+EITHER_WAY = {"always", "digits", "pixels of its line", "in a drawing"}
 
 
 class Contest(NamedTuple):
@@ -39,30 +42,55 @@ def contest_of(sample, views):
 
 
 def fit_numbers(contests):
-    """The first guess is also judged alone, as it is before the others are paid for."""
-    measures, labels, weights, pairs, count = [], [], [], [], 0
-    for contest in contests:
-        for views in (contest.views[:1], contest.views):
-            if drafts := [draft for view in views for draft in view]:
-                are_rivals, is_right = find_rivals(views), contest.is_right[: len(drafts)]
-                measures.append(measures_of(drafts, are_rivals))
-                labels.append(is_right)
-                weights.append(1 / np.sqrt(1 + are_rivals.sum(axis=1)))  # rivals say much the same
-                pairs.append(np.argwhere(are_rivals & (is_right[:, None] > is_right)) + count)
-                count += len(drafts)
-    measures, labels, weights = joined(measures), np.concatenate(labels), np.concatenate(weights)
-    (winners, losers), model = np.concatenate(pairs).T, ramps_for(measures, QUANTILES)
+    """The models for a draft by itself, and among its rivals."""
+    drafts, _, labels, weights = _rows(contests)
+    alone = _logistic(joined(list(map(own_measures, drafts))), labels, weights, RIDGE)
+    drafts, rivals, labels, weights = _rows(contests + list(map(_if_likely, contests)))
+    log_odds = [alone(own_measures(each))[:, 0] for each in drafts]
+    among = joined(list(map(rival_measures, drafts, log_odds, rivals)))
+    has_rivals = np.concatenate([each.any(axis=1) for each in rivals])
+    return alone, _logistic(among, labels, weights * has_rivals, RIDGE / 4)
+
+
+def _if_likely(contest):
+    """Without the guesses that a likely first guess does not have to face."""
+    marks = [f"guess: {guess.name}" for guess in (ONE_DIGIT, NOTHING_ERASED)]
+    is_kept = [
+        n == 0 or any(draft.measures[mark] for draft in view for mark in marks)
+        for n, view in enumerate(contest.views)
+    ]
+    sizes = np.array([len(view) for view in contest.views], int)
+    views = list(itertools.compress(contest.views, is_kept))
+    return Contest(views, contest.is_right[np.repeat(np.array(is_kept, bool), sizes)])
+
+
+def _rows(contests):
+    """Each contest's drafts and their rivals; then all drafts' labels and weights."""
+    contests = [contest for contest in contests if len(contest.is_right)]
+    drafts = [[draft for view in contest.views for draft in view] for contest in contests]
+    rivals = [find_rivals(contest.views) for contest in contests]
+    # Rivals say much the same, so they share their weight. The first guess is the one most judged.
+    is_first = np.concatenate([np.arange(len(c.is_right)) < len(c.views[0]) for c in contests])
+    n_rivals = np.concatenate([each.sum(axis=1) for each in rivals])
+    weights = np.where(is_first, 1, 1 / np.maximum(n_rivals, 1))
+    return drafts, rivals, np.concatenate([contest.is_right for contest in contests]), weights
+
+
+def _logistic(measures, labels, weights, ridge):
+    model = ramps_for(measures, QUANTILES)
     ramps, signs = model.ramps(measures).astype(float), 2.0 * labels - 1
-    pair_weights = RANKING / np.bincount(winners)[winners] * weights[winners]
+    ridges = np.where(np.array(model.measures) == "always", 0, ridge)
 
     def objective(values):
-        scores = ramps @ values
-        margins = scores[winners] - scores[losers]
-        loss = -weights @ log_expit(signs * scores) - pair_weights @ log_expit(margins)
-        pulls = pair_weights * expit(-margins)
-        by_score = np.bincount(losers, pulls, count) - np.bincount(winners, pulls, count)
-        by_score -= weights * signs * expit(-signs * scores)
-        return loss + RIDGE * values @ values / 2, by_score @ ramps + RIDGE * values
+        margins = signs * (ramps @ values)
+        loss = ridges @ values**2 / 2 - weights @ log_expit(margins)
+        return loss, ridges * values - (weights * signs * expit(-margins)) @ ramps
 
-    values = minimize(objective, np.zeros(ramps.shape[1]), method="L-BFGS-B", jac=True).x
+    def bounds(name):
+        if name in EITHER_WAY or name.startswith("guess"):
+            return None, None
+        return (0, None) if name in SPEAK_FOR else (None, 0)
+
+    start, limits = np.zeros(ramps.shape[1]), list(map(bounds, model.measures))
+    values = minimize(objective, start, method="L-BFGS-B", jac=True, bounds=limits).x
     return model._replace(weights=np.float32(values[:, None]))

@@ -117,7 +117,7 @@ class Scribe:
 
     def trap(self):
         """What must not be sure: a time, raised cents, or a struck-out or circled number."""
-        kind, text = self.rng.integers(4), self.text(NUMBERS[:3])
+        kind, text = self.rng.choice([0, 0, 1, 1, 2, 3]), self.text(NUMBERS[:3])
         if kind == 0:
             return self.scan(self.ink(text := self.text(["d:dd", "dd:dd"])), text, is_trap=True)
         ink = self.ink(text)
@@ -148,6 +148,18 @@ class Scribe:
         grey = 255 - 255 * cv2.warpAffine(ink, place, (140, 140))
         return Sample(self.kind, grey.round().astype(np.uint8), text.strip("?"))
 
+    def drawn_letter(self):
+        return self.drawing(["?", "$", "x"])._replace(text="", is_trap=True)
+
+    def blank(self):
+        """Ruled or squared paper, or the edge of a shadow."""
+        ink, pitch = np.zeros((3 * HEIGHT, 3 * HEIGHT), np.float32), self.rng.integers(20, 70)
+        if self.rng.random() < 0.3:
+            ink[:, :pitch] = 1
+            return self.scan(cv2.blur(ink, (9, 9)), "", is_trap=True)
+        ink[5::pitch], ink[:, 9::pitch] = 1, self.rng.integers(2)
+        return self.scan(ink, "", is_trap=True)
+
     def drawn_digit(self):
         return self.drawing(["d"])
 
@@ -174,9 +186,11 @@ KINDS = {
     "among_scraps": 3,
     "boxed": 2,
     "with_others": 3,
-    "trap": 4,
-    "drawing": 4,
+    "trap": 5,
+    "drawing": 5,
     "drawn_digit": 4,
+    "drawn_letter": 1,
+    "blank": 0.5,
     "small_digit": 5,
 }
 

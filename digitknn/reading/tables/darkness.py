@@ -5,6 +5,7 @@ import numpy as np
 
 # Darkness runs from 0, the paper, to 255, black.
 FAINTEST = 8  # darkness; creases and JPEG's ripples stay below it
+BRIGHTEST = 0.9  # the quantile of the paper that stands for its brightest, past any glare
 SHEET = 0.65  # of the brightest paper; what is darker may be the desk, with a grain of its own
 GRAIN_DEVIATIONS = 3  # standard deviations; the grain seldom gets so dark, and never in a line
 
@@ -26,7 +27,7 @@ def darkness_of(grey: np.ndarray, paper: np.ndarray) -> tuple[np.ndarray, np.nda
     """The darkness, and the darkness up to which each pixel may be grain. Both are uint8."""
     # The sensor's noise is as many grey levels in a shadow as in the light.
     light = paper[::7, ::7].astype(np.int16)
-    sample = (light - grey[::7, ::7])[light >= SHEET * np.quantile(light, 0.9)]
+    sample = (light - grey[::7, ::7])[light >= SHEET * np.quantile(light, BRIGHTEST)]
     bare = np.median(sample)  # above 0, since a closing follows the grain's bright peaks
     apart = np.abs(sample - bare)
     deviation = sample[apart <= 4 * np.median(apart) + 2].std()  # without the ink

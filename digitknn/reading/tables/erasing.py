@@ -11,6 +11,8 @@ from digitknn.reading.tables.darkness import box
 STRETCH = 12  # pixels along a rule, within which it moves aside by one pixel at most
 SWERVE = 0.5  # of a rule's darkness: the cost of that move, so that it follows no digit
 PULL = 0.3  # of a rule's darkness: the cost of lying at the very edge of the reach
+MOST_GAIN = 1.2  # of a rule's darkness: darker ink is writing, and attracts the path no more
+ALWAYS = 0.2  # the quantile along a rule; a rule is dark even there, unlike a column of digits
 COVERED = 0.25  # of a rule's darkness: where its blurred edge ends
 FRINGE = 2  # pixels beside that edge, erased too, since a rule's width wavers
 BLOT = 4  # pixels each way: a point; a sliver of a rule is thinner
@@ -38,7 +40,7 @@ def erase_level_rules(
         band = erased.take(pixels)  # the rule runs along its middle row
         sample = np.sort(band[:, np.flatnonzero(wall)[::5]], axis=1)
         # Quantiles along the rule look past the writing.
-        profile, nearly_always = (sample[:, int(part * sample.shape[1])] for part in (0.5, 0.2))
+        profile, nearly_always = (sample[:, int(part * sample.shape[1])] for part in (0.5, ALWAYS))
         peak = reach // 2 + int(profile[reach // 2 : -reach // 2].argmax())
         edge = COVERED * profile[peak]
         if profile[peak] < grain / 2:  # a side without a frame
@@ -62,7 +64,7 @@ def _follow(bands: np.ndarray) -> np.ndarray:
     gains = cv2.GaussianBlur(means.astype(np.float32), (1, 0), 0, sigmaY=max(1, offsets / 16))
     gains = gains.reshape(rules, offsets, stretches)
     usual = np.median(gains.max(axis=1), axis=1).clip(1)[:, None, None]
-    gains = np.minimum(gains / usual, 1.2) - PULL * np.linspace(-1, 1, offsets)[:, None] ** 2
+    gains = np.minimum(gains / usual, MOST_GAIN) - PULL * np.linspace(-1, 1, offsets)[:, None] ** 2
 
     moves = np.array([0, -1, 1])
     sources = (np.arange(offsets) + moves[:, None]).clip(0, offsets - 1)

@@ -17,6 +17,7 @@ BLUR = 0.7  # evens the grain, so that a pale rule stands out from it
 EDGE = 0.45  # of the darkness close by; a blurred stroke ends at about half its own
 FAINT = 0.6  # of the grain's darkness; the grain is often darker, but not all along a wall
 SHADED = 16  # darkness; within 5 pixels, the light itself changes less
+PAPERS_OWN = 0.25  # the quantile of the lines' darkness: so many at least are not drawn over
 TRIES = 8  # patches of ink; the desk, the page's edge or a photo may be larger than the table
 MOST_TURN = 35  # degrees, for each of the two directions
 SPREAD = 8  # degrees to either side, by which perspective fans the rules out
@@ -78,7 +79,7 @@ def _drawn_over(
 ) -> Table | None:
     """A framed table in darker ink, if the lines are those of ruled or squared paper."""
     levels = rule_darkness(lines, darkness)
-    pale = np.quantile(levels[levels >= min(FAINTEST, levels.max())], 0.25)  # the paper's own
+    pale = np.quantile(levels[levels >= min(FAINTEST, levels.max())], PAPERS_OWN)
     floor = np.maximum(grain, min(int(DARKER * pale), 255))
     pen = _ink(darkness, floor)
     for grid in _grids(pen, darkness, floor, paper):

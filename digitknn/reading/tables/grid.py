@@ -12,6 +12,7 @@ from digitknn.reading.tables.rules import Rules
 
 NARROWEST = 9  # pixels; no digit fits between rules that are closer, so they are a double rule
 DOUBLE = 0.25  # of the usual cell's shorter side; the same, for a table seen from near by
+USUAL_GAP = 0.75  # the quantile of the gaps between rules; lower ones may be double rules
 OVERHANG = 0.6  # of that side; rules that run on further have cells between them, but no frame
 # Shares of a rule's usual darkness.
 PALEST_RULE = 0.2  # beside the other rules; lines that show through the page are paler
@@ -87,9 +88,11 @@ def _gaps(curves: np.ndarray) -> np.ndarray:
 
 
 def _usual_side(level: Rules, upright: Rules) -> float:
-    """The shorter side of the usual cell. The upper quartile looks past double rules."""
+    """The shorter side of the usual cell."""
     sides = [
-        np.quantile(gaps, 0.75) for gaps in map(_gaps, (level.curves, upright.curves)) if len(gaps)
+        np.quantile(gaps, USUAL_GAP)
+        for gaps in map(_gaps, (level.curves, upright.curves))
+        if len(gaps)
     ]
     # A lone rule has no gaps, but those that cross it are at least two cells long.
     return float(min(*sides, np.diff(level.ends).max() / 2, np.diff(upright.ends).max() / 2))

@@ -10,6 +10,7 @@ SMALLEST_CELL = 12  # pixels on the usual cell's shorter side
 MOST_INK = 0.4  # of the cells' insides; bold numbers cover 0.3, and a texture more
 MOST_MERGED = 0.5  # of the places; more are where a sheet's lines meet the grain of a desk
 PENCIL = 30  # darkness; writing reaches it, unlike grain and bits of a pale line
+INSET = 0.15  # of a cell's side; its inside begins there, clear of a thick or bent rule
 WRITTEN = 0.02  # of a cell's inside: a thin 1
 FEW_PLACES = 12  # lines that meet by chance make no more
 FEWEST_WRITTEN = 3  # cells of such a grid, if it has no frame; a digit has only two neighbours
@@ -95,7 +96,7 @@ def _clear_of_rules(table: Table, ink: np.ndarray) -> np.ndarray:
 
 def _inked_shares(table: Table, ink: np.ndarray) -> np.ndarray:
     """For each place, the share of ink among 12×12 points that keep away from its walls."""
-    along, down = np.reshape(np.meshgrid(*[np.linspace(0.15, 0.85, 12)] * 2), (2, -1, 1))
+    along, down = np.reshape(np.meshgrid(*[np.linspace(INSET, 1 - INSET, 12)] * 2), (2, -1, 1))
     corners = table.corners[:, :, None]
     on_rules = corners[:, :-1] + along * np.diff(corners, axis=1)
     return _at(ink, on_rules[:-1] + down * np.diff(on_rules, axis=0)).mean(axis=2)
