@@ -188,7 +188,7 @@ class Recognizer:
         from digitknn.reading.alignment import align
 
         return [
-            [align(found.views, text, box) for text, box in own]
+            [align(found, text, box) for text, box in own]
             for found, own in zip(self._reader().read(pages), labels, strict=True)
         ]
 

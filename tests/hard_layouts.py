@@ -135,7 +135,8 @@ def compose_hard(kind, digits, rng):
 
 
 def has_sure_wrong_number(reading, text):
-    return any(not n.unsure and n.text not in text.split() for n in reading.numbers)
+    numbers = getattr(reading, "numbers", [])  # no digit may have been found
+    return any(not number.unsure and number.text not in text.split() for number in numbers)
 
 
 def even_sheet(digits, columns, cell=28, margin=0):

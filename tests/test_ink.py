@@ -121,12 +121,19 @@ def test_ink_beside_a_number_is_listed_and_makes_it_unsure(recognizer):
     (number,) = recognizer.read(clean).numbers
     _, top, right, bottom = number.box
     picture, middle = Image.fromarray(clean), (top + bottom) // 2
-    for y in (middle - 12, middle + 12):  # an equals sign
-        ImageDraw.Draw(picture).line([(right + 20, y), (right + 75, y)], 0, 8)
+    for rise in (-25, 25):  # a times sign
+        ImageDraw.Draw(picture).line(
+            [(right + 20, middle - rise), (right + 70, middle + rise)], 0, 8
+        )
     reading = recognizer.read(picture)
     assert not number.unsure and reading.numbers[0].unsure
     assert "not read" in reading.reason and all(box[0] >= right for box in reading.unread)
     assert reading.unread
+
+
+def test_marks_that_make_no_number_are_unsure(recognizer):
+    reading = recognizer.read(straight_drawing("7..5", 0.3, np.random.default_rng(0)))
+    assert (reading.text, reading.reason) == ("7..5", "its marks make no number")
 
 
 def test_reasons_hold_no_raw_distances(recognizer, mnist):

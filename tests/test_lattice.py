@@ -1,6 +1,7 @@
 """The parts of the reader, each by itself."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from digitknn.reading import seams
+from digitknn.reading.choosing import find_rivals, rival_measures
 from digitknn.reading.model import Additive
 from digitknn.reading.paths import any_text, cheapest_paths, posteriors, spelling
 from digitknn.reading.writing import find_writing
@@ -106,6 +108,25 @@ def test_only_a_photos_border_makes_scraps(recognizer):
     photo, drawing = (measures_of(recognizer, bars(paper)) for paper in (grain, grain * 0 + 255))
     assert photo["cut by the border"][0] > 0 == photo["cut by the border"][2]
     assert not drawing["cut by the border"].any()
+
+
+def standing(*views):
+    """Of the first draft. Each is its text, left, right and log odds."""
+    drafts = [
+        [SimpleNamespace(text=text, box=np.array([a, 0, b, 10])) for text, a, b, _ in view]
+        for view in views
+    ]
+    log_odds = np.array([draft[-1] for view in views for draft in view])
+    measures = rival_measures(drafts, log_odds, find_rivals(drafts))
+    return {name: values[0] for name, values in measures.items()}
+
+
+def test_a_guess_has_the_say_of_its_weakest_draft_and_of_what_it_covers():
+    first = [("7.5", 0, 40, 2)]
+    assert standing(first, [("7,5", 0, 40, 0)])["support"] == 0.5
+    assert standing(first, [("75", 0, 40, 0)])["strongest opponent"] == 0.5
+    assert standing(first, [("7", 0, 20, 0)])["strongest opponent"] == 0.5 / 4
+    assert standing(first, [("7", 0, 20, 9), ("5", 20, 40, 0)])["strongest opponent"] == 0.5
 
 
 def test_second_guesses_are_paid_for_only_in_doubt(recognizer):

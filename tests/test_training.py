@@ -1,6 +1,7 @@
 """The shipped references and model belong to today's code."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,8 @@ def test_a_changed_stage_is_noticed(monkeypatch):
 
 
 def test_training_and_the_tests_pictures_know_nothing_of_each_other():
-    assert not any("tests" in path.read_text() for path in ROOT.glob("scripts/training/*.py"))
+    sources = [path.read_text() for path in ROOT.glob("scripts/training/*.py")]
+    assert not any(re.search(r"\btests\b", source) for source in sources)
     users = {
         path.name for path in ROOT.glob("tests/*.py") if "scripts.training" in path.read_text()
     }

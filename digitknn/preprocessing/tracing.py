@@ -22,6 +22,7 @@ STRAY, STRAY_SHARE = 0.5, 0.003
 MAX_SAG = 0.03  # of its length, as on a page that does not lie flat
 
 DOT = 0.3  # of the writing's height, at most; a dash of a dashed line may be wider
+SOLID = 3  # stroke widths that a dot is high, at most; a small digit is higher
 MIN_DOTS = 6  # fewer may be the marks of a date
 
 
@@ -69,7 +70,8 @@ def trace_dots(found: Components) -> list[Trace]:
         thickness, columns = median(found.height[dots[own]]), found.window(dots[own])[1]
         is_on_it = np.abs(found.height[dots[own]] - thickness) <= RAGGED + RAGGED_SHARE * thickness
         # Marks between digits are a digit's width apart, or more.
-        if is_on_it.sum() >= MIN_DOTS and median(np.diff(np.sort(x[own]))) < 2 * DOT * height:
+        is_dense = median(np.diff(np.sort(x[own]))) < 2 * DOT * height
+        if is_on_it.sum() >= MIN_DOTS and is_dense and thickness <= SOLID * found.pen(dots[own]):
             trace = _fit(columns, x[own][is_on_it], y[own][is_on_it], thickness, MIN_DOTS)
             traces += [trace] if trace else []
     return traces

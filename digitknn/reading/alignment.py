@@ -1,16 +1,15 @@
 """Forced alignment: the path through a number's ink that spells its label."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from digitknn.preprocessing import Box
 from digitknn.reading.choosing import is_at_any
 from digitknn.reading.costs import SYMBOLS
-from digitknn.reading.drafts import View
 from digitknn.reading.glyphs import Glyph, Stretch
 from digitknn.reading.paths import cheapest_paths, spelling
+from digitknn.reading.reader import Findings
 
 # In costs: a label that is so much less likely than the best reading is not what was written.
 MISFIT = 11
@@ -22,9 +21,12 @@ def symbols_of(text: str) -> list[int]:
     return [SYMBOLS.index(c) for c in text.replace(",", ".") if c in SYMBOLS]
 
 
-def align(views: Sequence[View], text: str, box: Box | None) -> list[tuple[int, np.ndarray]] | None:
+def align(findings: Findings, text: str, box: Box | None) -> list[tuple[int, np.ndarray]] | None:
     """Each digit and its image, by the guess that fits best. `box` is in the picture's pixels."""
     symbols, best, least = symbols_of(text), None, float(MISFIT)
+    plausible = {draft for choice in findings.choices for draft, _ in choice.plausible}
+    first, *seconds = findings.views
+    views = [first, *(view for view in seconds if plausible.intersection(view.drafts))]
     for view in views if len(text) <= MAX_LABEL else ():
         glyphs = view.glyphs
         if box:

@@ -19,6 +19,7 @@ CAUSES = {
     "a speck may be a mark": (
         "doubt of a skip",
         "hidden mark",
+        "loose dots",
         "skipped within",
         "skipped mid-line",
     ),
@@ -51,8 +52,7 @@ def reason_for(choice: Choice, text: str, model: Additive) -> str | None:
 
 def rival_of(choice: Choice, text: str) -> str | None:
     """The likeliest reading at its place that is not `text`, if it is worth naming."""
-    drafts = [(choice.draft, choice.probability), *choice.rivals]
-    likely = (draft.text for draft, probability in drafts if probability > WORTH_NAMING)
+    likely = (draft.text for draft, probability in choice.plausible if probability > WORTH_NAMING)
     return next((each for each in likely if each.replace(",", ".") != text.replace(",", ".")), None)
 
 

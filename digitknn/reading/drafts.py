@@ -117,6 +117,7 @@ def _of_digits(digits: list[Glyph]) -> dict[str, float]:
         "nearest to others": (far - np.log(found("to_others"))).max(),
         "most split vote": np.log(1 + UNLIKELY - found("shares").max(axis=1).min()),
         "cut": shape("cut").max(),
+        "loose dots": sum(g.lattice.terms.runs["holds a loose dot"][g.row] for g in digits),
         "cut 1s": is_cut_one.sum(),
         "joined 1s": np.any(is_cut_one[1:] & is_cut_one[:-1]),
         "faintest digit": shape("strength").min(),

@@ -14,9 +14,14 @@ from digitknn.preprocessing.single import lone_digit
 from digitknn.reading.cells import TablePage, lines_in_cells
 from digitknn.reading.lines import Line, as_one_digit, find_lines
 
+# A second guess costs as much as the first, so it is tried only where that one's probability is
+# under a limit. Those that seldom help have a lower one.
+DOUBT, GRAVE_DOUBT = 0.85, 0.35
+
 
 class Guess(NamedTuple):
     name: str
+    tried_under: float = DOUBT
     erases: bool = True  # rules, and what intrudes from the border
     on_a_desk: bool = True  # if the paper seems to lie on one
     is_local: bool = True  # ink is judged against the ink around it, and not the page's
@@ -33,10 +38,10 @@ SECOND = (
     ONE_DIGIT,
     NOTHING_ERASED,
     Guess("no desk", on_a_desk=False),
-    Guess("only dark ink", is_local=False, low=0.45),
-    Guess("lower line", height=0.72),  # in old hands, 5, 7 and 9 hang below the others
+    Guess("only dark ink", GRAVE_DOUBT, is_local=False, low=0.45),
+    Guess("lower line", GRAVE_DOUBT, height=0.72),  # in old hands, 5, 7 and 9 hang below
     Guess("narrower", width=0.8),
-    Guess("wider", width=1.25),
+    Guess("wider", GRAVE_DOUBT, width=1.25),
 )
 
 

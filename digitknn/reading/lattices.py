@@ -19,6 +19,8 @@ RUNS_PER_BATCH = 10_000
 # A connected component is plainly one digit, and is not cut up, if it is so near to digits, has so
 # much of their vote, and is at least so high.
 PLAIN_DISTANCE, PLAIN_SHARE, PLAIN_HEIGHT = 140_000, 0.8, 0.6
+# Of the digits that are read by cutting, 99% hold less stroke, no wider gap and no more pieces.
+CUT_LENGTH, CUT_GAP, CUT_PIECES = 3.7, 0.15, 8
 
 _Unsearched = tuple[Layout, Line, Candidates]
 
@@ -85,4 +87,6 @@ def _worth_cutting(candidates: Candidates, uncut: np.ndarray, evidence: Evidence
     for start, stop in candidates.runs[uncut[is_plain]]:
         is_inside[start + 1 : stop] = True
     is_left = (shapes.cut > 0) & ~is_inside[candidates.runs].any(axis=1)
+    is_left &= (shapes.length < CUT_LENGTH) & (shapes.gap < CUT_GAP)
+    is_left &= np.ptp(candidates.runs, axis=1) <= CUT_PIECES
     return np.flatnonzero(is_left[n:]) + n

@@ -106,7 +106,7 @@ def _reading(reader: Reader, found: Findings, voted: list[_Voted], method: Metho
     return Reading(
         method=method,
         numbers=numbers,
-        unread=[page.in_picture(each.box) for each in unread],
+        unread=list(dict.fromkeys(page.in_picture(each.box) for each in unread)),
         page=page,
         table_shape=page.shape if isinstance(page, TablePage) else None,
         unread_cells=frozenset(each.cell for each in unread if each.cell),

@@ -11,9 +11,8 @@ from digitknn.reading.costs import NOTHING
 from digitknn.reading.glyphs import Glyph, Stretch
 
 MAX_PATHS = 300  # of each draft
-NEAR = (
-    8  # in costs: a reading that is 3,000 times less likely than the best is not what was written
-)
+# In costs: a reading that is 3,000 times less likely than the best is not what was written.
+NEAR = 8
 
 
 def as_pattern(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
@@ -26,7 +25,7 @@ def as_pattern(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
 def best_match(choice: Choice, pattern: re.Pattern[str]) -> tuple[str, list[Glyph]] | None:
     """Among the best paths of all drafts at its place. None if no near one matches."""
     best, room = None, NEAR - math.log(choice.probability)
-    for draft, probability in [(choice.draft, choice.probability), *choice.rivals]:
+    for draft, probability in choice.plausible:
         for extra, glyphs in _near_readings(draft.glyphs):
             if extra - math.log(probability) >= room:
                 break

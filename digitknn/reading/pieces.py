@@ -21,7 +21,10 @@ CUT_WIDTH = 0.4  # narrower components are not cut
 # A flat stroke that ends so far above the middle is the bar of a 5 or a 7. It reaches over the
 # next digit, so it is placed by a point near its left end.
 BAR_HEIGHT, BAR_ABOVE, BAR_PLACE = 0.3, 0.1, 0.3
-UNDER_BAR = 0.1  # a mark may stand under such a bar, so it is placed this far to the right
+# Lower ink may be a mark. It is placed by the ink that is so near to its own level.
+MARK_HEIGHT, MARK_LEVEL = 0.5, 0.15
+
+_Pixels = dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]  # y, x and upright x, by component
 
 
 class Pieces(NamedTuple):
@@ -53,6 +56,7 @@ def cut_up(strip: Strip, cut: bool) -> Pieces:
     cuts = dict(zip(wide, seams.cut(list(wide.values()), pen), strict=True))
 
     image, components, places = np.full(mask.shape, -1, np.int32), list[int](), list[float]()
+    marks = []
     for label, (y, x, upright) in pixels.items():
         left = upright.min()
         own = cuts[label][y - y[0], upright - left] if label in cuts else np.zeros_like(y)
@@ -61,13 +65,34 @@ def cut_up(strip: Strip, cut: bool) -> Pieces:
         centres = np.bincount(own, upright) / np.bincount(own)
         if y[-1] - y[0] < BAR_HEIGHT * HEIGHT and y[-1] < strip.middle - BAR_ABOVE * HEIGHT:
             centres = left + (centres - left) * BAR_PLACE
-        elif y[0] > strip.middle:
-            centres = centres + UNDER_BAR * HEIGHT
+        elif y[-1] - y[0] < MARK_HEIGHT * HEIGHT:
+            marks.append(label)
         places += np.maximum.accumulate(centres).tolist()
         components += [label] * len(centres)
-    order = np.argsort(places, kind="stable")
+    order = _order(np.array(places), np.array(components), pixels, marks)
     numbers = np.append(order.argsort(), -1).astype(np.int16)
     return Pieces(numbers[image], np.array(components)[order], pen, slant)
+
+
+def _order(
+    places: np.ndarray, components: np.ndarray, pixels: _Pixels, marks: list[int]
+) -> np.ndarray:
+    """A mark among the pieces of one digit could only be read as part of it, so it steps aside.
+
+    A point under the bar of a 7 is right of the 7's ink at its own level, so it goes after the 7.
+    """
+    placed = places.copy()
+    for mark in marks:
+        (y, _, upright), own = pixels[mark], components == mark
+        before, after = components[places < places[own][-1]], components[places > places[own][0]]
+        for label in np.setdiff1d(np.intersect1d(before, after), marks):
+            rows, _, columns = pixels[label]
+            level = columns[np.abs(rows - y.mean()) < MARK_LEVEL * HEIGHT + np.ptp(y) / 2]
+            if len(level) and upright.mean() < level.min():
+                placed[own] = places[components == label][0] - 1 / 2
+            elif len(level) and upright.mean() > level.max():
+                placed[own] = places[components == label][-1] + 1 / 2
+    return placed.argsort(kind="stable")
 
 
 def _slant(mask: np.ndarray, middle: float) -> float:

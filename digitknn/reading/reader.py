@@ -26,7 +26,6 @@ from digitknn.reading.lattices import Lattice, find_lattices
 from digitknn.reading.lines import Line
 from digitknn.reading.model import Model
 
-LIKELY = 0.8  # a first guess of this probability is seldom bettered, so no other is paid for
 ERASED = 0.1  # of a stroke; less is the blur of a rule that passes by
 ONE_DIGIT_WIDTH = 1.8  # heights; ink that is wider all together is not tried as one digit
 SAME_INK = 0.01  # two lines whose areas differ by less, and whose boxes do not, are read once
@@ -70,18 +69,16 @@ class Reader(NamedTuple):
     def _doubts(self, view: View, pattern: re.Pattern[str] | None) -> Doubts:
         if not view.drafts:
             return dict.fromkeys(SECOND, (everywhere(view.layout.page),))
-        unlikely = [each.box for each in view.unread] + [
-            choice.draft.box
-            for choice in choose([view.drafts], self.model)
-            if choice.probability < LIKELY or (pattern and not pattern.fullmatch(choice.draft.text))
+        places = [(each.box, 0.0) for each in view.unread] + [
+            (draft.box, probability if not pattern or pattern.fullmatch(draft.text) else 0)
+            for draft, probability, _ in choose([view.drafts], self.model)
         ]
+        doubts = {guess: [box for box, p in places if p < guess.tried_under] for guess in SECOND}
         # However likely a draft is, its ink as a whole competes with it.
         cleaned = [d.box for d in view.drafts if d.measures["erased within"] > ERASED]
         in_parts = [d.box for d in view.drafts if len(d.glyphs) > 1 or d.measures["ink left out"]]
-        return dict.fromkeys(SECOND, unlikely) | {
-            NOTHING_ERASED: unlikely + cleaned,
-            ONE_DIGIT: unlikely + in_parts,
-        }
+        always = {NOTHING_ERASED: cleaned, ONE_DIGIT: in_parts}
+        return {guess: boxes + always.get(guess, []) for guess, boxes in doubts.items()}
 
     def _findings(self, views: list[View]) -> Findings:
         first = views[0]

@@ -33,9 +33,12 @@ def into_numbers(row: list[Glyph], rules: list[Rule]) -> tuple[list[list[Glyph]]
             numbers[owners[n]].append(glyph)
             continue
         gaps = np.maximum(spans[:, 0] - glyph.box[2], glyph.box[0] - spans[:, 1])
-        (numbers[gaps.argmin()] if gaps.min() < MAX_GAP * glyph.size else apart).append(
-            unread(glyph)
-        )
+        if gaps.min() >= MAX_GAP * glyph.size:
+            apart.append(unread(glyph))
+            continue
+        # What stands between two numbers, as a colon does, casts doubt on both.
+        for number in np.flatnonzero(gaps <= max(gaps.min(), SPACE * glyph.size)):
+            numbers[number].append(unread(glyph))
     words = [number for number in numbers if _is_word(number)]
     apart += [unread(glyph) for word in words for glyph in word]
     return [number for number in numbers if number not in words], apart

@@ -54,7 +54,7 @@ def main(folders):
     print("\n| Kind | Pictures with a sure wrong number |")
     for kind in hard_layouts.EASILY_MISTAKEN:
         readings = ((read(recognizer, picture), text) for picture, text in composed(kind))
-        wrong = [bool(r) and hard_layouts.has_sure_wrong_number(r, text) for r, text in readings]
+        wrong = [hard_layouts.has_sure_wrong_number(r, text) for r, text in readings]
         print(f"| {kind} | {np.mean(wrong):.1%} |", flush=True)
 
     photos = [sheets.compose(TEST, rng) for _ in range(SHEETS)]

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 from digitknn.reading.choosing import find_rivals, own_measures, rival_measures
 from digitknn.reading.drafts import Draft
-from digitknn.reading.guesses import NOTHING_ERASED, ONE_DIGIT
+from digitknn.reading.guesses import NOTHING_ERASED, ONE_DIGIT, Guess
 from scripts.training.ramps import joined, ramps_for
 
 RIDGE = 2  # by cross-validation within the tuning half
@@ -23,6 +23,7 @@ EITHER_WAY = {"always", "digits", "pixels of its line", "in a drawing"}
 class Contest(NamedTuple):
     """All guesses' drafts of one picture."""
 
+    guesses: list[Guess]
     views: list[list[Draft]]
     is_right: np.ndarray
 
@@ -38,42 +39,46 @@ def contest_of(sample, views):
         return sample.comparable(draft.text) in map(sample.comparable, sample.text.split())
 
     drafts = [[replace(draft, glyphs=[]) for draft in view.drafts] for view in views]
-    return Contest(drafts, np.array([is_right(d, view) for view in drafts for d in view], bool))
+    labels = np.array([is_right(draft, view) for view in drafts for draft in view], bool)
+    return Contest([view.layout.guess for view in views], drafts, labels)
 
 
 def fit_numbers(contests):
     """The models for a draft by itself, and among its rivals."""
-    drafts, _, labels, weights = _rows(contests)
-    alone = _logistic(joined(list(map(own_measures, drafts))), labels, weights, RIDGE)
-    drafts, rivals, labels, weights = _rows(contests + list(map(_if_likely, contests)))
-    log_odds = [alone(own_measures(each))[:, 0] for each in drafts]
-    among = joined(list(map(rival_measures, drafts, log_odds, rivals)))
+    _, measures, _, labels, weights = _rows(contests)
+    alone = _logistic(joined(measures), labels, weights, RIDGE)
+    views, measures, rivals, labels, weights = _rows([_as_tried(c, alone) for c in contests])
+    among = joined(list(map(rival_measures, views, (alone(m)[:, 0] for m in measures), rivals)))
     has_rivals = np.concatenate([each.any(axis=1) for each in rivals])
     return alone, _logistic(among, labels, weights * has_rivals, RIDGE / 4)
 
 
-def _if_likely(contest):
-    """Without the guesses that a likely first guess does not have to face."""
-    marks = [f"guess: {guess.name}" for guess in (ONE_DIGIT, NOTHING_ERASED)]
+def _as_tried(contest, alone):
+    """Without the guesses that the reader would not pay for."""
+    if not any(contest.views[:1]):
+        return contest
+    least = expit(alone(own_measures(contest.views[0])).min())
     is_kept = [
-        n == 0 or any(draft.measures[mark] for draft in view for mark in marks)
-        for n, view in enumerate(contest.views)
+        guess in (contest.guesses[0], ONE_DIGIT, NOTHING_ERASED) or least < guess.tried_under
+        for guess in contest.guesses
     ]
-    sizes = np.array([len(view) for view in contest.views], int)
-    views = list(itertools.compress(contest.views, is_kept))
-    return Contest(views, contest.is_right[np.repeat(np.array(is_kept, bool), sizes)])
+    guesses, views = (list(itertools.compress(each, is_kept)) for each in contest[:2])
+    sizes = [len(view) for view in contest.views]
+    return Contest(guesses, views, contest.is_right[np.repeat(is_kept, sizes)])
 
 
 def _rows(contests):
-    """Each contest's drafts and their rivals; then all drafts' labels and weights."""
+    """Each contest's views, measures and rivals; then all drafts' labels and weights."""
     contests = [contest for contest in contests if len(contest.is_right)]
-    drafts = [[draft for view in contest.views for draft in view] for contest in contests]
-    rivals = [find_rivals(contest.views) for contest in contests]
+    views = [contest.views for contest in contests]
+    measures = [own_measures(list(itertools.chain(*each))) for each in views]
+    rivals = list(map(find_rivals, views))
     # Rivals say much the same, so they share their weight. The first guess is the one most judged.
     is_first = np.concatenate([np.arange(len(c.is_right)) < len(c.views[0]) for c in contests])
     n_rivals = np.concatenate([each.sum(axis=1) for each in rivals])
     weights = np.where(is_first, 1, 1 / np.maximum(n_rivals, 1))
-    return drafts, rivals, np.concatenate([contest.is_right for contest in contests]), weights
+    labels = np.concatenate([contest.is_right for contest in contests])
+    return views, measures, rivals, labels, weights
 
 
 def _logistic(measures, labels, weights, ridge):

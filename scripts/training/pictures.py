@@ -160,6 +160,14 @@ class Scribe:
         ink[5::pitch], ink[:, 9::pitch] = 1, self.rng.integers(2)
         return self.scan(ink, "", is_trap=True)
 
+    def plot_of_mnist(self):
+        """Its images as they are, side by side."""
+        chosen = self.rng.integers(len(self.mnist[1]), size=(2, self.rng.integers(4, 9)))
+        crop = self.rng.integers(3)
+        cells = self.mnist[0][:, crop : 28 - crop, crop : 28 - crop][chosen]
+        text = " ".join("".join(map(str, row)) for row in self.mnist[1][chosen])
+        return Sample(self.kind, 255 - np.vstack(list(map(np.hstack, cells))), text)
+
     def drawn_digit(self):
         return self.drawing(["d"])
 
@@ -185,13 +193,14 @@ KINDS = {
     "underlined": 3,
     "among_scraps": 3,
     "boxed": 2,
-    "with_others": 3,
+    "with_others": 2.5,
     "trap": 5,
     "drawing": 5,
     "drawn_digit": 4,
     "drawn_letter": 1,
     "blank": 0.5,
     "small_digit": 5,
+    "plot_of_mnist": 2,
 }
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from digitknn.datasets.folders import readable_files
 
 DIGITS_ONLY = {"cheques", "registers", "strings"}  # their labels leave the marks out
+ANY_GAPS = {"plot_of_mnist"}
 
 
 class Sample(NamedTuple):
@@ -22,7 +23,8 @@ class Sample(NamedTuple):
         text = text.replace(",", ".")
         if self.group in DIGITS_ONLY:
             return "".join(filter(str.isdigit, text))
-        return text if isinstance(self.picture, np.ndarray) else "".join(text.split())
+        has_gaps = isinstance(self.picture, np.ndarray) and self.group not in ANY_GAPS
+        return text if has_gaps else "".join(text.split())
 
 
 def distorted(sample, rng):

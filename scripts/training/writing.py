@@ -100,6 +100,8 @@ def _side_by_side(glyphs, text, hand, rng):
         overhang = 0.2 * HEIGHT if hand.spacing < 0.2 and not is_print else 0
         touching = np.nanmax([*(edge - lefts), end - overhang - np.nanmin(lefts)])
         gap = hand.spacing if is_print else max(-0.1, rng.normal(hand.spacing, 0.08))
+        if {*text[n - 1 : n + 1]} & {*MARKS, COLON}:  # a mark that merges cannot be known
+            gap = max(gap, hand.spacing)
         if hand.links and hand.spacing < 0.2 and text[n - 1 : n + 1] == "00" and rng.random() < 0.5:
             gap = rng.uniform(-0.2, 0)  # their loops cross
         x = max(0, round(touching + HEIGHT * gap))

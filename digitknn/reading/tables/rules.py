@@ -19,6 +19,7 @@ SMOOTHED = 25  # points, which span a few digits
 STEEPEST = 0.12  # slope against the other rules; more is writing, such as a leaning 1
 LEAST_SHARE = 0.2  # of the longest rule's ink; less is a stroke or an underline
 MOST_PIECES = 1500  # only the longest are linked, which bounds the work on a halftone
+RIDGE = 1e-3  # keeps at 0 the terms of a bend that a single rule leaves open
 
 
 class Bend(NamedTuple):
@@ -119,8 +120,7 @@ def _fit_bend(pieces: list[Points], size: int) -> Bend:
     trust = np.ones(len(x))
     for _ in range(4):
         weighted = terms.T * trust
-        # The small ridge keeps at 0 the terms that a single rule leaves open.
-        weights = np.linalg.solve(weighted @ terms + 1e-3 * np.eye(6), weighted @ rise)
+        weights = np.linalg.solve(weighted @ terms + RIDGE * np.eye(6), weighted @ rise)
         trust = 1 / (1 + piece_means((rise - terms @ weights)[:, None] ** 2)[:, 0])
     return Bend(weights, size)
 
