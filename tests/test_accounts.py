@@ -6,14 +6,13 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from hands import drawing_of
+from hands import ODD_FORMS, drawing_of, straight_drawing
 
 from digitknn import Recognizer
 from digitknn.evaluation import evaluate
 from digitknn.explain import explain
 from digitknn.reports.evaluations import evaluation_report
 from digitknn.reports.votes import vote_html
-from scripts.training.forms import DIGITS
 
 
 def check_by_hand(html, k):
@@ -44,9 +43,9 @@ def test_every_mistake_in_the_report(recognizer, mnist):
 @pytest.mark.parametrize("method", ["pixels", "shape"])
 def test_a_hundred_drawings(method):
     recognizer, rng = Recognizer(method), np.random.default_rng(0)
-    for n in range(100):
-        strokes = [s for s in rng.choice(DIGITS[n % 10]).split("|") if s.count(",") > 1]
-        drawing = drawing_of(strokes, rng)
+    plain = [straight_drawing(str(n % 10), 0.6, rng) for n in range(40)]
+    odd = [drawing_of(form, rng) for _, form in ODD_FORMS.values() for _ in range(20)]
+    for drawing in plain + odd:
         for k in (1, 2, 5, 20, 50):
             for digit in recognizer.read(drawing, k=k).digits:
                 check_by_hand(vote_html(digit), k)

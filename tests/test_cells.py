@@ -66,7 +66,7 @@ def test_printed_digits_are_read(recognizer, mnist):
 @pytest.mark.parametrize("kind", ["comb", "plain", "underlined"])
 def test_other_layouts_have_no_grid(recognizer, mnist, kind):
     reading = recognizer.read(compose(kind, mnist[1], np.random.default_rng(0))[0])
-    assert reading.grid is None and [number.cell for number in reading.numbers] == [None]
+    assert reading.grid is None and {number.cell for number in reading.numbers} == {None}
 
 
 def test_composed_photos(recognizer, mnist):

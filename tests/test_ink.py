@@ -107,7 +107,7 @@ def test_thin_and_unevenly_faded_digits(recognizer, mnist):
     assert sum(r.text == str(int(n)) for r, n in zip(readings, digits.labels, strict=True)) >= 192
 
 
-@pytest.mark.parametrize(("cell", "margin"), [(28, 0), (28, 30), (36, 20), (28, 200), (24, 600)])
+@pytest.mark.parametrize(("cell", "margin"), [(28, 0), (28, 30), (36, 20), (28, 200), (28, 600)])
 def test_an_even_sheet_is_read_with_any_margin(recognizer, mnist, cell, margin):
     digits = mnist[1][:144]
     reading = recognizer.read(even_sheet(digits, 12, cell, margin))

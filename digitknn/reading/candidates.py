@@ -6,6 +6,7 @@ import numpy as np
 
 from digitknn.preprocessing.filters import dilated
 from digitknn.preprocessing.rendering import HEIGHT, outline_of, with_mnists_pen
+from digitknn.reading.guesses import Layout
 from digitknn.reading.pieces import STRONGEST, Pieces, cut_up
 from digitknn.reading.strips import Strip
 
@@ -79,9 +80,9 @@ class Candidates(NamedTuple):
         return inks
 
 
-def find_candidates(strip: Strip, shape: tuple[int, ...], whole: bool = False) -> Candidates:
-    """`shape` is that of the page's ink. With `whole`, all of the strip is the one character."""
-    pieces = cut_up(strip, cut=not whole)
+def find_candidates(strip: Strip, layout: Layout) -> Candidates:
+    shape, whole = layout.ink.shape, layout.guess.is_one_digit
+    pieces = cut_up(strip, cut=layout.guess.cuts and not whole)
     n, (sums, extents) = len(pieces.components), _add_up(strip, pieces, shape)
     cuts = _cuts(strip, pieces)
 

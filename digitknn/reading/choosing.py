@@ -10,7 +10,7 @@ from digitknn.reading.drafts import Draft
 from digitknn.reading.model import Measures, Model
 
 SAME_PLACE = 0.4  # of the smaller of two boxes lies in the other
-NEW_NUMBER = 0.8  # the probability that a second guess needs if the first found no number at all
+NEW_NUMBER = 0.9  # the probability that a second guess needs if the first found no number at all
 PLAUSIBLE = 0.03  # a less likely draft gets no say in what a pattern or a label may choose
 BOXES_AT_ONCE = 256  # keeps a full page's comparisons small
 

@@ -8,13 +8,18 @@ from digitknn.reading.choosing import Choice
 from digitknn.reading.model import Additive
 from digitknn.reading.readings import UNREAD
 
-SURE = 0.85  # the probability of being right; see docs/pictures.md for what it gives
+SURE = 0.82  # the probability of being right; see docs/pictures.md for what it gives
 WORTH_NAMING = 0.2  # the probability of another reading
 TURNED = "the page may be upside down or sideways"
 
 # What it means to a user when one of these measures speaks most against a number.
 CAUSES = {
-    "its ink could be cut or read another way": ("doubt of all", "doubt of a digit", "cut"),
+    "its ink could be cut or read another way": (
+        "doubt of all",
+        "doubt of a digit",
+        "doubt of a piece",
+        "cut",
+    ),
     "a mark may be stray ink": ("doubt of a mark", "marks", "mark at an end"),
     "a speck may be a mark": (
         "doubt of a skip",
@@ -31,7 +36,11 @@ CAUSES = {
     "a digit may be a letter or a sign": ("nearest to others", "cut 1s", "widest digit"),
     "some of its ink is faint": ("faintest digit", "faint ink left out", "ink left out"),
     "a stroke may have been taken for a rule": ("erased within", "erased around"),
-    "its digits are not level, as with raised cents": ("raised digit", "highest foot"),
+    "its digits are not level, as with raised cents": (
+        "raised digit",
+        "smaller last two",
+        "highest foot",
+    ),
     "the picture's border cuts it": ("cut by the border",),
 }
 

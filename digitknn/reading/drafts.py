@@ -1,6 +1,7 @@
 """One guess's lattices -> drafts: numbers as it reads them, and all that speaks for them."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -89,13 +90,18 @@ def _of_path(glyphs: list[Glyph]) -> dict[str, float]:
     rest = (1 - probabilities[np.arange(len(glyphs)), symbols]).clip(UNLIKELY, 1 - UNLIKELY)
     is_digit, is_skipped = symbols < POINT, symbols == NOTHING
     is_mark, marks = ~is_digit & ~is_skipped, (symbols[symbols != NOTHING] >= POINT)
+    # A small piece hardly counts in its glyph's probability, though it may be a point or a 1.
+    pieces = [glyph.scored.by_piece[glyph.pieces] for glyph in glyphs]
+    hidden = [own[:, POINT:NOTHING].sum(axis=1).max() for own in compress(pieces, ~is_mark)]
+    stray = [1 - own[:, symbol].min() for own, symbol in zip(pieces, symbols, strict=True)]
     return {
         "always": 1,
         "doubt of all": np.log(-np.log1p(-rest).sum()),
         "doubt of a digit": np.log(rest.max(where=is_digit, initial=UNLIKELY)),
         "doubt of a mark": np.log(rest.max(where=is_mark, initial=UNLIKELY)),
         "doubt of a skip": np.log(rest.max(where=is_skipped, initial=UNLIKELY)),
-        "hidden mark": np.log(probabilities[~is_mark, POINT:NOTHING].sum() + UNLIKELY),
+        "hidden mark": np.log(sum(hidden) + UNLIKELY),
+        "doubt of a piece": np.log(np.max(stray, where=is_digit, initial=UNLIKELY)),
         "digits": is_digit.sum(),
         "marks": is_mark.sum(),
         "mark at an end": marks[0] or marks[-1],
@@ -124,6 +130,7 @@ def _of_digits(digits: list[Glyph]) -> dict[str, float]:
         "widest digit": shape("width").max(),
         "lowest digit": height.min() / height.max(),
         "raised digit": (bottom[0] - bottom[-1]) * (1 - height[-1] / height.max()),
+        "smaller last two": 1 - height[-2:].max() / height[: max(1, len(height) - 2)].max(),
         "highest foot": (bottom.max() - bottom.min()) / height.max(),
         "cut by the border": shape("border").max(),
     }

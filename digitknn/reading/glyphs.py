@@ -68,11 +68,14 @@ class Glyph(NamedTuple):
         """One of its `Shapes`."""
         return float(getattr(self.lattice.candidates.shapes, name)[self.edge])
 
+    @property
+    def pieces(self) -> slice:
+        return slice(*self.lattice.candidates.runs[self.edge])
+
     def probabilities(self) -> np.ndarray:
         """Of each symbol at this place, among all ways to read its line."""
-        start, stop = self.lattice.candidates.runs[self.edge]
-        masses = self.lattice.candidates.shapes.length[start:stop]
-        return np.asarray(masses @ self.scored.by_piece[start:stop] / masses.sum())
+        masses = self.lattice.candidates.shapes.length[self.pieces]
+        return np.asarray(masses @ self.scored.by_piece[self.pieces] / masses.sum())
 
 
 def score(lattice: Lattice, model: Model) -> Scored:

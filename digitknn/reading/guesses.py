@@ -16,13 +16,14 @@ from digitknn.reading.lines import Line, as_one_digit, find_lines
 
 # A second guess costs as much as the first, so it is tried only where that one's probability is
 # under a limit. Those that seldom help have a lower one.
-DOUBT, GRAVE_DOUBT = 0.85, 0.35
+DOUBTFUL, EVEN_ODDS, UNLIKELY = 0.85, 0.5, 0.25
 
 
 class Guess(NamedTuple):
     name: str
-    tried_under: float = DOUBT
+    tried_under: float = DOUBTFUL
     erases: bool = True  # rules, and what intrudes from the border
+    cuts: bool = True  # connected ink, into pieces
     on_a_desk: bool = True  # if the paper seems to lie on one
     is_local: bool = True  # ink is judged against the ink around it, and not the page's
     low: float = LOW  # of a stroke; fainter ink is paper
@@ -33,15 +34,15 @@ class Guess(NamedTuple):
 
 FIRST = Guess("first")
 ONE_DIGIT = Guess("one digit", low=0.2, is_one_digit=True)
-NOTHING_ERASED = Guess("nothing erased", erases=False)
+NOTHING_ERASED = Guess("nothing erased", erases=False, cuts=False)
 SECOND = (
     ONE_DIGIT,
     NOTHING_ERASED,
     Guess("no desk", on_a_desk=False),
-    Guess("only dark ink", GRAVE_DOUBT, is_local=False, low=0.45),
-    Guess("lower line", GRAVE_DOUBT, height=0.72),  # in old hands, 5, 7 and 9 hang below
-    Guess("narrower", width=0.8),
-    Guess("wider", GRAVE_DOUBT, width=1.25),
+    Guess("only dark ink", is_local=False, low=0.45),
+    Guess("lower line", UNLIKELY, height=0.72),  # in old hands, 5, 7 and 9 hang below
+    Guess("narrower", EVEN_ODDS, width=0.8),
+    Guess("wider", UNLIKELY, width=1.25),
 )
 
 

@@ -45,7 +45,7 @@ def find_lattices(judge: Judge, lines: Iterable[tuple[Layout, Line]]) -> Iterato
     for layout, line in lines:
         strip = cut_strip(layout, line)
         if (strip.even > INK).any():
-            candidates = find_candidates(strip, layout.ink.shape, layout.guess.is_one_digit)
+            candidates = find_candidates(strip, layout)
             batch.append((layout, line, candidates))
             count += len(candidates.runs)
         if count >= RUNS_PER_BATCH:

@@ -1,9 +1,9 @@
 """This tree beside another checkout: python -m scripts.measure.against FOLDER [WORD ...]
 
 Each tree runs in its own process, and they take turns, so that a busy spell hits both. Words choose
-among the cases, and `speed` stands for the headline ones. A word such as
-`search.cpu.pruned.SPAN=16` changes a constant in this tree, though not in its commands. A row has
-the medians of the times, and the median of the ratios.
+among the cases: `speed` stands for the headline ones, and a folder for reading its pictures. A word
+such as `search.cpu.pruned.SPAN=16` changes a constant in this tree, though not in its commands. A
+row has the medians of the times, and the median of the ratios.
 """
 
 import re
@@ -60,6 +60,12 @@ def search(data, k, per_search=10_000, searches=1, p=2):
 def predict(per_call=10_000, calls=1):
     setup = f"{READER}; q = load('mnist')[1]"
     return setup, f"[m.predict(part) for part in {parts(per_call, calls)}]", calls
+
+
+def read_folder(folder):
+    """Every second picture, which is the half that was held out."""
+    files = [str(path.resolve()) for path in sorted(folder.iterdir())[1::2]]
+    return READER, f"[m.read(file) for file in {files}]", len(files)
 
 
 def parts(size, count):
@@ -129,7 +135,9 @@ def by_turns(workers, work):
 def chosen_cases(words):
     if words == ["speed"]:
         return SPEED
-    return {name: case for name, case in CASES.items() if any(w in name for w in words or [""])}
+    named = {name: case for name, case in CASES.items() if any(w in name for w in words or [""])}
+    folders = filter(Path.is_dir, map(Path, words))
+    return named | {f"`read`, {folder.name}": read_folder(folder) for folder in folders}
 
 
 def main(other, arguments):

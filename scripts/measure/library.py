@@ -2,6 +2,8 @@
 
 import io
 import itertools
+import tempfile
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -9,7 +11,12 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from digitknn import Recognizer
 from digitknn.benchmark.meters import timed
+from digitknn.datasets import Digits
+from digitknn.datasets.numbers import Label, LabelledPage
+from digitknn.reading.writing import find_writing
+from digitknn.teaching import teach
 from scripts.measure.common import TEST, TRAIN, drawing, photo, row, saved, seconds
+from tests import sheets
 from tests.layouts import compose
 
 
@@ -42,9 +49,33 @@ def measure():
             f"`read`, a composed layout: {kind}",
             seconds(lambda p=pictures: recognizer.read(next(p))),
         )
+    photos = [sheets.compose(TEST, rng, large=True).grey for _ in range(5)]
+    jpegs = [saved(Image.fromarray(grey).convert("RGB"), "JPEG") for grey in photos]
+    times = [seconds(lambda jpeg=jpeg: recognizer.read(jpeg)) for jpeg in jpegs]
+    row("`read`, a 12 MP JPEG of a table with 200 cells", np.median(times))
+    _teaching(recognizer, rng)
     for count, columns in ((100, 10), (1000, 50), (10_000, 100)):
         rows = [np.hstack(list(each.numpy())) for each in TEST.images[:count].split(columns)]
         sheet = saved(Image.fromarray(255 - np.vstack(rows)), "PNG")
         found = len(recognizer.read(sheet).digits)
         took = seconds(lambda sheet=sheet: recognizer.read(sheet))
         row(f"`read`, a sheet of {count:,} digits ({found:,} found)", took)
+
+
+def _teaching(recognizer, rng):
+    numbers = [compose("plain", TEST, rng) for _ in range(150)]
+    pages = [LabelledPage(picture, None, [Label(text)]) for picture, text in numbers]
+
+    def read(reader):
+        return reader.read_pages([find_writing(picture) for picture, _ in numbers])
+
+    def learn():
+        with tempfile.TemporaryDirectory() as folder:
+            list(teach(recognizer, pages, Path(folder)))
+
+    taught = Recognizer(device="cpu")
+    taught.prepare()
+    taught.use_examples(Digits(TRAIN.images[:5000].roll(1, 2), TRAIN.labels[:5000]))
+    reading = "reading them", seconds(lambda: read(recognizer))
+    row("`teach`, 150 numbers", seconds(learn), *reading)
+    row("Reading those, with 5,000 taught examples", seconds(lambda: read(taught)), *reading)

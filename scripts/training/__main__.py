@@ -22,8 +22,8 @@ from scripts.training.numbers import fit_numbers
 from scripts.training.references import N_LINES, worth_keeping
 from scripts.training.samples import load_samples
 
-DISTORTED_COPIES = 2  # of each real picture of several characters
-SYNTHETIC_FOR_COSTS, SYNTHETIC_FOR_NUMBERS = 4000, 3000
+DISTORTED_COPIES = 3  # of each real picture of several characters
+SYNTHETIC_FOR_COSTS, SYNTHETIC_FOR_NUMBERS = 6000, 4000
 TASKS_PER_JOB = 60
 
 

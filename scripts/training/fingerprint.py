@@ -27,8 +27,7 @@ def fingerprint_of(picture):
     values = []
     for layout in filter(None, [first, *(second_layout(first, guess) for guess in SECOND)]):
         for line in layout.lines[:1]:
-            strip, is_one_digit = cut_strip(layout, line), layout.guess.is_one_digit
-            candidates = find_candidates(strip, layout.ink.shape, is_one_digit)
+            candidates = find_candidates(cut_strip(layout, line), layout)
             images = scale_and_centre_all(candidates.inks(np.arange(len(candidates.runs))))
             coarse = images.mean(axis=0).reshape(4, 7, 4, 7).mean(axis=(1, 3)) / 100
             values += [len(images), *np.mean(candidates.shapes, axis=1), *coarse.ravel()]

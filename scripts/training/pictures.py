@@ -8,12 +8,13 @@ from scripts.training.samples import Sample
 from scripts.training.writing import photograph, random_hand, random_view, write
 
 # Shares of the hands: strokes, straight strokes, redrawn MNIST, MNIST and print.
-ON_PAPER, ON_THE_PAD = (0.3, 0, 0.3, 0.37, 0.03), (0.35, 0.25, 0.15, 0.25, 0)
+ON_PAPER, ON_THE_PAD = (0.27, 0, 0.25, 0.45, 0.03), (0.35, 0.25, 0.15, 0.25, 0)
 APART = 0.08, 0.35
 # d is any digit. The letters are those of writing.py.
 NUMBERS = [
     *("d", "dd", "ddd", "dddd", "ddddd", "d000"),
-    *("d.d", "dd.d", "d,dd", "dd,d", ".d", ".dd", "-d", "-dd", "-d.d", "dd-dd", "d/dd", "dd/dd"),
+    *("d.d", "dd.d", "d,dd", "dd,d", ".d", ".dd", "-d", "-dd", "-d.d", "dd-dd"),
+    *("d/d", "d/dd", "dd/d", "dd/dd"),
 ]
 WITH_OTHERS = ["d?d", "?dd", "dd?", "ddd$", "dd$", "$dd", "$d.dd", "dxd"]
 
@@ -122,7 +123,7 @@ class Scribe:
             return self.scan(self.ink(text := self.text(["d:dd", "dd:dd"])), text, is_trap=True)
         ink = self.ink(text)
         if kind == 1:
-            cents, zoom = self.text(["dd"]), self.rng.uniform(0.45, 0.72)
+            cents, zoom = self.text(["dd"]), self.rng.uniform(0.45, 0.75)
             small = cv2.resize(
                 self.ink(cents), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA
             )
@@ -136,7 +137,7 @@ class Scribe:
         ink = circled(self.ink(text[0]), self.rng, self.hand.pen)
         return self.scan(ink, "", is_trap=True, heights=((40, 90),))
 
-    def drawing(self, patterns=NUMBERS[1:3] + NUMBERS[6:14] + ["d.d", "d?"]):
+    def drawing(self, patterns=NUMBERS[1:3] + NUMBERS[6:14] + ["d.d", "d.d", "d?"]):
         """On the page's pad, at any size and place."""
         self.hand = random_hand(self.rng, ON_THE_PAD, APART)._replace(links=False)
         ink = self.ink(text := self.text(patterns))
@@ -186,7 +187,7 @@ class Scribe:
 
 # Out of every so many pictures.
 KINDS = {
-    "plain": 8,
+    "plain": 10,
     "joined": 8,
     "spaced": 2,
     "under_a_title": 1,
@@ -194,11 +195,11 @@ KINDS = {
     "among_scraps": 3,
     "boxed": 2,
     "with_others": 2.5,
-    "trap": 5,
-    "drawing": 5,
+    "trap": 7,
+    "drawing": 6,
     "drawn_digit": 4,
     "drawn_letter": 1,
-    "blank": 0.5,
+    "blank": 1,
     "small_digit": 5,
     "plot_of_mnist": 2,
 }

@@ -56,7 +56,7 @@ def references_from(mnist, rng):
 
 def _labelled(layout, line, layers, text, rng):
     strip = cut_strip(layout, line)
-    candidates = find_candidates(strip, layout.ink.shape)
+    candidates = find_candidates(strip, layout)
     n, runs = candidates.n_pieces, candidates.runs[candidates.n_pieces :]
     rows, columns = np.nonzero((candidates.pieces.image >= 0) & (strip.even > INK))
     x, y = (strip.transform @ [columns + 0.5, rows + 0.5, np.ones(len(rows))]).astype(int)

@@ -55,7 +55,7 @@ def _character(character, hand, mnist, rng):
     if character in MARKS and is_print:
         return draw.print_character(character, draw.FONTS[0], rng)
     if character in MARKS:
-        width = pen * (rng.uniform(0.9, 1.7) if character == "." else rng.uniform(0.75, 1.05))
+        width = pen * (rng.uniform(0.8, 1.7) if character == "." else rng.uniform(0.75, 1.05))
         strength = rng.uniform(0.6, 1) if hand.links else 1
         return draw.draw_form(rng.choice(MARKS[character]), rng, width, wobble=0.4) * strength
     if character == COLON:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from digitknn.preprocessing.components import stroke_width
 from digitknn.reading.tables.darkness import FAINTEST, box, darkness_of, paper_of
 from digitknn.reading.tables.grid import Grid, Table, grid_of
 from digitknn.reading.tables.lookalikes import DARKER, SMALLEST, is_table, rule_darkness
@@ -19,6 +20,7 @@ FAINT = 0.6  # of the grain's darkness; the grain is often darker, but not all a
 SHADED = 16  # darkness; within 5 pixels, the light itself changes less
 PAPERS_OWN = 0.25  # the quantile of the lines' darkness: so many at least are not drawn over
 TRIES = 8  # patches of ink; the desk, the page's edge or a photo may be larger than the table
+LENGTH = 35  # of all its rules together, in their own widths; a digit's strokes are mostly shorter
 MOST_TURN = 35  # degrees, for each of the two directions
 SPREAD = 8  # degrees to either side, by which perspective fans the rules out
 FULL_VOTE = 80  # Sobel's answer to a pale rule; bold writing gets no more say than that
@@ -56,7 +58,11 @@ def _grids(
 ) -> Iterator[Grid]:
     """Largest first. Rules are looked for in `ink`, and their walls in what is above `floor`."""
     for window, patch in _largest_patches(ink):
-        axes = _axes(darkness[window], patch)
+        axes = (
+            _axes(darkness[window], patch)
+            if patch.sum() > LENGTH * stroke_width(patch) ** 2
+            else None
+        )
         if axes is None:
             continue
         traces = _traces(darkness[window], floor[window], paper[window])
