@@ -7,11 +7,10 @@ same seed, folders and library versions give the same files.
 import argparse
 import functools
 import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import cv2
 import numpy as np
-import torch
 
 from digitknn.datasets.synthetic import save_synthetic
 from digitknn.reading.costs import SYMBOLS
@@ -27,15 +26,11 @@ SYNTHETIC_FOR_COSTS, SYNTHETIC_FOR_NUMBERS = 6000, 4000
 TASKS_PER_JOB = 60
 
 
-def one_thread():
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-
-
 def in_parallel(job, tasks):
     parts = [tasks[n : n + TASKS_PER_JOB] for n in range(0, len(tasks), TASKS_PER_JOB)]
-    with multiprocessing.get_context("spawn").Pool(initializer=one_thread) as pool:
-        return [result for results in pool.map(job, parts, chunksize=1) for result in results]
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(mp_context=context, initializer=jobs.use_one_thread) as pool:
+        return [result for results in pool.map(job, parts) for result in results]
 
 
 def draw_references(seed):

@@ -2,6 +2,7 @@
 
 import functools
 
+import cv2
 import numpy as np
 import torch
 
@@ -22,6 +23,11 @@ from scripts.training.references import references_from
 from scripts.training.samples import distorted
 
 HELD_BACK = 5000  # the last training digits are no references while the model is fitted on them
+
+
+def use_one_thread():
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
 
 
 @functools.cache
