@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scenes import ink_of, paint
+from sheets import compose
 from typer.testing import CliRunner
 
 from digitknn.cli import app
@@ -29,6 +31,9 @@ def sample_files(tmp_path, monkeypatch, mnist):
     Path("scans/7").mkdir(parents=True)
     for name in ("seven.png", "photo.jpg", "scans/7/a.png"):
         paint(ink_of(images[0])).save(name)
+    Image.fromarray(compose(mnist[1], np.random.default_rng(0), (4, 3), plain=True).grey).save(
+        "sheet.jpg"
+    )
     np.savetxt("test.csv", images[:50].flatten(1), "%d", ",")
     np.savetxt("train.csv", np.c_[labels[:200], images[:200].flatten(1)], "%d", ",")
 

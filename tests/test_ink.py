@@ -14,7 +14,7 @@ from hard_layouts import (
 from hypothesis import given
 from hypothesis import strategies as st
 from layouts import Sheet
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from digitknn import preprocess
 from digitknn.reading.writing import find_writing
@@ -139,3 +139,22 @@ def test_marks_that_make_no_number_are_unsure(recognizer):
 def test_reasons_hold_no_raw_distances(recognizer, mnist):
     pairs = composed(recognizer, mnist, "circled", 10) + composed(recognizer, mnist, "letter", 10)
     assert not any(",000" in (reading.reason or "") for reading, _ in pairs)
+
+
+def test_an_underline_is_no_minus_and_no_unread_ink(recognizer):
+    clean = straight_drawing("72", 0.3, np.random.default_rng(0), corner=(0.5, 0.5))
+    left, _, right, bottom = recognizer.read(clean).numbers[0].box
+    pictures = [Image.fromarray(clean) for _ in range(4)]
+    for gap, picture in zip((6, 9, 12, 16), pictures, strict=True):
+        ImageDraw.Draw(picture).line([(left - 30, bottom + gap), (right + 30, bottom + gap)], 0, 4)
+    assert [(r.text, r.unread) for r in read_all(recognizer, pictures)] == [("72", [])] * 4
+
+
+def test_a_bold_digit_is_not_taken_for_a_board_on_a_wall(recognizer):
+    picture = Image.new("L", (320, 100), 235)
+    pen = ImageDraw.Draw(picture)
+    pen.text((20, 80), "2495", 20, ImageFont.load_default(80), "ls", stroke_width=2)
+    pen.rounded_rectangle((240, 25, 275, 80), 8, 20)
+    for top in (36, 61):
+        pen.ellipse((253, top, 262, top + 8), 235)
+    assert recognizer.read(picture).text.startswith("2495")

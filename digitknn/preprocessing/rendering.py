@@ -11,6 +11,7 @@ from digitknn.preprocessing.filters import blurred, dilated, quantile, resized
 HEIGHT = 40  # pixels that digits are scaled to: twice MNIST's, so that a pen can grow finely
 PEN = 0.105  # of a digit's size; thinner strokes are thickened to it, which MNIST's mostly are
 PAPER, FULL_INK = 0.3, 0.85  # of the strongest ink nearby; between them lies a stroke's soft edge
+INK = 0.25  # of an even stroke; anything fainter is its soft edge
 NEARBY = 7  # pixels a side: a little wider than a stroke
 FAINTEST_STROKE = 0.5  # of a typical one; fainter ink is not made up to full strength
 CORE = 0.85  # the quantile of a stroke's pixels that gives its strength

@@ -4,11 +4,19 @@ import numpy as np
 
 from digitknn.preprocessing.components import Components
 from digitknn.preprocessing.decode import Picture, decode
+from digitknn.preprocessing.filters import dilated
 from digitknn.preprocessing.ink import TINY
 from digitknn.preprocessing.normalize import scale_and_centre
 from digitknn.preprocessing.page import NoDigitFound, closer_if_needed, find_page
 from digitknn.preprocessing.paper import to_grey
-from digitknn.preprocessing.rendering import HEIGHT, cut_out, even_out, outline_of, with_mnists_pen
+from digitknn.preprocessing.rendering import (
+    HEIGHT,
+    INK,
+    cut_out,
+    even_out,
+    outline_of,
+    with_mnists_pen,
+)
 from digitknn.preprocessing.rules import MIN_HEIGHT
 
 # In heights of the digit's main stroke.
@@ -31,9 +39,11 @@ def preprocess(picture: Picture, page: int | None = None) -> np.ndarray:
     rows, _ = found.strokes.window(members)
     zoom = HEIGHT / (rows.stop - rows.start)
     even = even_out(cut_out(found.relative_ink, found.strokes, members, (zoom, zoom))[0])
-    y, x = np.nonzero(even)
-    digit = even[y.min() : y.max() + 1, x.min() : x.max() + 1]
-    return scale_and_centre(with_mnists_pen(digit, 2 * even.sum() / outline_of(even).sum()))
+    with_edges = dilated(even > INK, 3)
+    pen = 2 * even[even > INK].sum() / (outline_of(even)[with_edges].sum() + 1)
+    y, x = np.nonzero(with_edges)
+    digit = (even * with_edges)[y.min() : y.max() + 1, x.min() : x.max() + 1]
+    return scale_and_centre(with_mnists_pen(digit, pen))
 
 
 def lone_digit(found: Components) -> np.ndarray:

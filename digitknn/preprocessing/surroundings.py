@@ -20,6 +20,7 @@ DESK_CONTRAST = 50  # grey levels between a sheet and what it lies on
 EXTREME = 0.1  # the share of a picture that stands for its dark or its light part
 RECTANGULAR = 0.86  # of its bounding rectangle that a sheet fills; an ellipse fills 0.79
 UNWRITTEN = 0.8  # of a sheet, at least
+SMALLEST_SHEET = 0.1  # of the picture; a bold 8 among other digits is smaller
 BAR = 0.42  # a rectangle narrower than this, for its length and for the picture, is a bold 1
 
 
@@ -88,7 +89,7 @@ def _find_sheet(grey: np.ndarray) -> np.ndarray | None:
     is_bar = short < BAR * min(long, *small.shape)
     # A shadow comes in from the border, and the lit part beside it touches three borders.
     touched = sum(side.any() for side in (sheet[0], sheet[-1], sheet[:, 0], sheet[:, -1]))
-    if is_bar or not is_rectangle or touched > 2 * is_light:
+    if is_bar or sheet.mean() < SMALLEST_SHEET or not is_rectangle or touched > 2 * is_light:
         return None
     if largest.sum() < UNWRITTEN * max(sheet.sum(), RECTANGULAR * short * long):
         return None

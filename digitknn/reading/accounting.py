@@ -3,6 +3,7 @@
 Lengths are in heights of a digit, and amounts of ink in strokes of that length.
 """
 
+from itertools import permutations
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +12,8 @@ import numpy as np
 from digitknn.preprocessing.components import LOW
 from digitknn.preprocessing.filters import dilated, median
 from digitknn.preprocessing.rendering import HEIGHT
-from digitknn.reading.costs import NOTHING
+from digitknn.reading.candidates import Candidates
+from digitknn.reading.costs import LONGEST_DASH, NOTHING
 from digitknn.reading.glyphs import Glyph
 
 BESIDE, ABOVE_OR_BELOW = 0.6, 0.1  # how far "around" a number reaches
@@ -22,6 +24,7 @@ FAINT = 0.18  # of the number's strokes; fainter ink cannot be told from the pap
 # A line that strikes a number out passes so near to its middle, covers so much of its width, and
 # is so strong beside its strokes. It ends so near, or it is the paper's own.
 STRIKE_OFF_MIDDLE, STRIKE_COVERS, STRIKE_STRENGTH, STRIKE_OVERHANG = 0.3, 0.85, 0.6, 2
+STACKED = 0.15  # one dot above another is no further than this to its side
 CROSSBAR = 1.2  # a shorter line through a lone digit is the bar of a 4 or a 7
 
 
@@ -50,7 +53,7 @@ def account_for(glyphs: list[Glyph], box: np.ndarray) -> Account:
     x0, y0, x1, y1 = (box - [left, top, left, top]).clip(0).round().astype(int)
     erased = outside * is_rule * ink**2  # a rule as strong as the writing may have been a stroke
 
-    skipped = [glyph for glyph in glyphs if glyph.symbol == NOTHING]
+    skipped = [glyph for glyph in glyphs if glyph.symbol == NOTHING and not _is_underline(glyph)]
     near = [glyph for glyph in skipped if _holds(around, glyph.box) and not glyph.measure("cut")]
     between = [glyph for glyph in skipped if _holds(box, glyph.box)]
     unread = [g.box for g in skipped if is_digit_sized(g) or (g in near and _ink_of(g) >= SPECK)]
@@ -70,6 +73,7 @@ def account_for(glyphs: list[Glyph], box: np.ndarray) -> Account:
             g.measure("strength") * g.measure("pen") for g in near if not _is_aside(g)
         ),
         "skipped in a drawing": bool(near) and layout.page.found.is_drawing,
+        "stacked dots": _stacked_dots(lattice.candidates, box),
         "unread": len(unread),
     }
     return Account(unread, _is_struck_out(glyphs, box, strength), measures)
@@ -86,6 +90,27 @@ def _ink_of(glyph: Glyph) -> float:
 def _is_aside(glyph: Glyph) -> bool:
     """It lies at the heads or the feet of the digits, where stray ends and rules are."""
     return abs(glyph.measure("top") + glyph.measure("bottom")) / 2 > MID_LINE
+
+
+def _is_underline(glyph: Glyph) -> bool:
+    """A guess that erases nothing still has its rules."""
+    return glyph.measure("width") >= LONGEST_DASH and _is_aside(glyph) and not is_digit_sized(glyph)
+
+
+def _stacked_dots(candidates: Candidates, box: np.ndarray) -> float:
+    """The strength of a colon within the box. Each of its dots alone would pass for a speck."""
+    shapes, n = candidates.shapes, candidates.n_pieces
+    is_dot = (shapes.cut[:n] == 0) & (np.maximum(shapes.height, shapes.width)[:n] < SPECK)
+    dots = [dot for dot in np.flatnonzero(is_dot) if _holds(box, candidates.boxes[dot])]
+    return max(
+        (
+            min(shapes.strength[upper], shapes.strength[lower])
+            for upper, lower in permutations(dots, 2)
+            if shapes.bottom[upper] < shapes.top[lower]
+            and abs(shapes.left[upper] - shapes.left[lower]) < STACKED
+        ),
+        default=0,
+    )
 
 
 def _holds(box: np.ndarray, other: np.ndarray) -> bool:

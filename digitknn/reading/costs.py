@@ -26,7 +26,7 @@ SOME_INK = 0.5  # of stroke; with less on one side, a run is the first or the la
 FEW_LINES = 5  # on a fuller page, a small line is no scrap but other writing
 # The bounds of what a mark can be.
 HIGHEST_POINT, LONGEST_POINT = -0.2, 1
-SHORTEST_DASH = 0.15
+SHORTEST_DASH, LONGEST_DASH = 0.15, 1.5  # a longer one underlines two digits or more
 SHORTEST_SLASH, THICKEST_SLASH = 0.9, 0.8
 
 
@@ -101,6 +101,7 @@ def _possible(candidates: Candidates, in_drawing: bool, is_at_end: np.ndarray) -
     allowed[:] = ((shapes.height >= MIN_DIGIT_HEIGHT) | is_all)[:, None]
     allowed[:, POINT] = (shapes.top > HIGHEST_POINT) & (shapes.length < LONGEST_POINT)
     allowed[:, DASH] = (shapes.height < MAX_MARK_HEIGHT) & (shapes.width > SHORTEST_DASH)
+    allowed[:, DASH] &= shapes.width < LONGEST_DASH
     allowed[:, SLASH] = (shapes.height > SHORTEST_SLASH) & (shapes.spread < THICKEST_SLASH)
     allowed[:, SLASH] &= ~is_at_end
     allowed[:, POINT:NOTHING] &= may_be_mark[:, None]

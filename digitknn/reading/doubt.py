@@ -25,6 +25,8 @@ CAUSES = {
         "doubt of a skip",
         "hidden mark",
         "loose dots",
+        "loose dots, in a drawing",
+        "stacked dots",
         "skipped within",
         "skipped mid-line",
     ),

@@ -117,13 +117,15 @@ def _of_digits(digits: list[Glyph]) -> dict[str, float]:
 
     far, height, bottom = np.log(found("to_digits")), shape("height"), shape("bottom")
     is_cut_one = np.array([glyph.symbol == 1 for glyph in digits]) & (shape("cut") > 0)
+    dots = sum(g.lattice.terms.runs["holds a loose dot"][g.row] for g in digits)
     return {
         "furthest from digits": far.max(),
         "mean distance": far.mean(),
         "nearest to others": (far - np.log(found("to_others"))).max(),
         "most split vote": np.log(1 + UNLIKELY - found("shares").max(axis=1).min()),
         "cut": shape("cut").max(),
-        "loose dots": sum(g.lattice.terms.runs["holds a loose dot"][g.row] for g in digits),
+        "loose dots": dots,
+        "loose dots, in a drawing": dots * digits[0].lattice.layout.page.found.is_drawing,
         "cut 1s": is_cut_one.sum(),
         "joined 1s": np.any(is_cut_one[1:] & is_cut_one[:-1]),
         "faintest digit": shape("strength").min(),

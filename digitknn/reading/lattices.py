@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from digitknn.preprocessing.normalize import scale_and_centre_all
+from digitknn.preprocessing.rendering import INK
 from digitknn.reading.candidates import Candidates, find_candidates
 from digitknn.reading.costs import Terms, terms_of
 from digitknn.reading.evidence import Evidence, Judge
 from digitknn.reading.guesses import Layout
 from digitknn.reading.lines import Line
-from digitknn.reading.pieces import INK
 from digitknn.reading.strips import cut_strip
 
 RUNS_PER_BATCH = 10_000

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from digitknn.preprocessing.components import stroke_width
-from digitknn.preprocessing.rendering import HEIGHT
+from digitknn.preprocessing.rendering import HEIGHT, INK
 from digitknn.reading import seams
 from digitknn.reading.strips import Strip
 
-INK = 0.25  # of an even stroke
 SLANTS = np.linspace(-0.3, 0.9, 9)  # columns to the right, for each row up
 SLANT_PRIOR = 1 - 0.08 * np.abs(SLANTS - 0.1)  # most hands lean a little to the right
 DUST = 0.4  # of a square as wide as the pen

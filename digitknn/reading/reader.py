@@ -85,7 +85,8 @@ class Reader(NamedTuple):
         choices = choose([view.drafts for view in views], self.model)
         if not choices and first.layout.lines:  # an unsure digit says more than no answer
             lone = [view.drafts for view in views if view.layout.guess.is_one_digit]
-            choices = choose(lone, self.model)
+            others = [view.drafts for view in views if not view.layout.guess.is_one_digit]
+            choices = choose(lone + others, self.model) if any(lone) else []
         # A digit of the first guess must not vanish because another guess won beside it.
         marks = first.unread + [
             Unread(glyph.box, draft.cell)

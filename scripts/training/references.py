@@ -11,9 +11,9 @@ import torch
 from digitknn import Index, InputError, Recognizer
 from digitknn.datasets.synthetic import MARKS, NOT_A_DIGIT
 from digitknn.preprocessing.normalize import scale_and_centre_all
+from digitknn.preprocessing.rendering import INK
 from digitknn.reading.candidates import MIN_DIGIT_HEIGHT, find_candidates
 from digitknn.reading.guesses import first_layout
-from digitknn.reading.pieces import INK
 from digitknn.reading.strips import cut_strip
 from digitknn.reading.writing import find_writing
 from digitknn.shape import shape_features
