@@ -1,5 +1,7 @@
 """No ink is lost, so that sure means sure."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hands import STRAIGHT_DIGITS, straight_drawing
@@ -17,6 +19,7 @@ from layouts import Sheet
 from PIL import Image, ImageDraw, ImageFont
 
 from digitknn import preprocess
+from digitknn.reading.choosing import Choice
 from digitknn.reading.writing import find_writing
 
 
@@ -71,7 +74,7 @@ def test_a_clean_decimal_on_the_pad_is_sure(recognizer):
     pictures = [straight_drawing("7.5", rng.uniform(0.3, 0.5), rng) for _ in range(20)]
     readings = read_all(recognizer, pictures)
     assert {reading.text for reading in readings} == {"7.5"}
-    assert sum(not reading.unsure for reading in readings) >= 18
+    assert sum(not reading.unsure for reading in readings) >= 19
 
 
 @given(
@@ -158,3 +161,15 @@ def test_a_bold_digit_is_not_taken_for_a_board_on_a_wall(recognizer):
     for top in (36, 61):
         pen.ellipse((253, top, 262, top + 8), 235)
     assert recognizer.read(picture).text.startswith("2495")
+
+
+def test_ink_that_only_a_losing_guess_saw_still_counts(recognizer, monkeypatch):
+    picture = Image.fromarray(straight_drawing("72", 0.3, np.random.default_rng(0), (0.9, 0.5)))
+    ImageDraw.Draw(picture).text((10, 180), "W", font=ImageFont.load_default(110), anchor="ls")
+    reader = recognizer._reader()
+    (first,) = reader.first_views([find_writing(picture)])
+    (draft,) = first.drafts
+    blind = replace(draft, unread=[])
+    monkeypatch.setattr("digitknn.reading.reader.choose", lambda *_: [Choice(blind, 1, [])])
+    (lost,) = reader._findings([first]).unread
+    assert draft.text == "72" and lost.box[2] <= draft.box[0]

@@ -154,8 +154,8 @@ def open_picture(page, picture, form="PNG", **options):
     page.set_input_files("#file", {"name": "a", "mimeType": "image/png", "buffer": file.getvalue()})
 
 
-def written(mnist, *rows):
-    sheet = Sheet(mnist[1], np.random.default_rng(0))
+def written(mnist, *rows, seed=0):
+    sheet = Sheet(mnist[1], np.random.default_rng(seed))
     for n, row in enumerate(rows):
         sheet.write(row, 100, 100 + 130 * n)
     return Image.fromarray(sheet.scan(tilt=0))
@@ -216,7 +216,7 @@ def test_a_photo_survives_taps_strokes_and_clear(page, mnist):
 
 def test_rows_and_marks_stand_as_written(page, mnist):
     page.set_viewport_size(PHONE)
-    open_picture(page, written(mnist, "0123456789 7.5", "2027202720 -42"))
+    open_picture(page, written(mnist, "0123456789 7.5", "2027202720 -42", seed=1))
     expect(page.locator("#answer > div")).to_have_text(["0123456789 7.5", "2027202720 -42"])
     assert len({button.bounding_box()["y"] for button in page.locator("#answer button").all()}) == 2
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]

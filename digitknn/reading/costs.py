@@ -23,6 +23,7 @@ NEIGHBORS = np.arange(3)  # pieces on each side
 TALL = 0.35  # a lower piece is no neighbour to compare with
 LOW_INK = 0.2  # and so much of its ink counts as writing
 SOME_INK = 0.5  # of stroke; with less on one side, a run is the first or the last
+FEET, DOT = 0.25, 0.25  # below the line's middle; and the size of a dot, at most
 FEW_LINES = 5  # on a fuller page, a small line is no scrap but other writing
 # The bounds of what a mark can be.
 HIGHEST_POINT, LONGEST_POINT = -0.2, 1
@@ -99,6 +100,10 @@ def _possible(candidates: Candidates, in_drawing: bool, is_at_end: np.ndarray) -
     may_be_mark = ~is_all & ((shapes.cut == 0) | (not in_drawing))
     allowed = np.empty((len(is_all), len(SYMBOLS)), bool)
     allowed[:] = ((shapes.height >= MIN_DIGIT_HEIGHT) | is_all)[:, None]
+    if in_drawing:  # its strokes never break up, so a dot beside a digit's foot is none of them
+        is_dot = (shapes.top > FEET) & (np.maximum(shapes.height, shapes.width) < DOT)
+        is_dot, (starts, stops) = (is_dot & (shapes.cut == 0))[:n], candidates.runs.T
+        allowed[(is_dot[starts] | is_dot[stops - 1]) & ~is_all, :POINT] = False
     allowed[:, POINT] = (shapes.top > HIGHEST_POINT) & (shapes.length < LONGEST_POINT)
     allowed[:, DASH] = (shapes.height < MAX_MARK_HEIGHT) & (shapes.width > SHORTEST_DASH)
     allowed[:, DASH] &= shapes.width < LONGEST_DASH

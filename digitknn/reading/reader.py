@@ -10,6 +10,7 @@ import numpy as np
 
 from digitknn.errors import InputError
 from digitknn.preprocessing import Page
+from digitknn.reading.accounting import is_digit_sized
 from digitknn.reading.choosing import Choice, choose, is_at_any
 from digitknn.reading.drafts import Unread, View, view_of
 from digitknn.reading.evidence import Judge
@@ -27,6 +28,7 @@ from digitknn.reading.lines import Line
 from digitknn.reading.model import Model
 
 ERASED = 0.1  # of a stroke; less is the blur of a rule that passes by
+STRONG = 0.6  # of a line's typical stroke; another guess may take fainter ink for paper
 ONE_DIGIT_WIDTH = 1.8  # heights; ink that is wider all together is not tried as one digit
 SAME_INK = 0.01  # two lines whose areas differ by less, and whose boxes do not, are read once
 
@@ -87,12 +89,12 @@ class Reader(NamedTuple):
             lone = [view.drafts for view in views if view.layout.guess.is_one_digit]
             others = [view.drafts for view in views if not view.layout.guess.is_one_digit]
             choices = choose(lone + others, self.model) if any(lone) else []
-        # A digit of the first guess must not vanish because another guess won beside it.
+        # What the first guess saw must not vanish because another guess won beside it.
         marks = first.unread + [
             Unread(glyph.box, draft.cell)
             for draft in first.drafts
             for glyph in draft.glyphs
-            if glyph.is_digit
+            if glyph.is_digit or (is_digit_sized(glyph) and glyph.measure("strength") > STRONG)
         ]
         covered = [box for choice in choices for box in (choice.draft.box, *choice.draft.unread)]
         is_covered = is_at_any([mark.box for mark in marks], covered)
