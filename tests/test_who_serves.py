@@ -114,7 +114,7 @@ def test_an_exact_match_decides_where_scikit_learn_serves():
 
 def test_a_pickle_holds_the_rows_once():
     X = normal(1000, 20)
-    model = NearestNeighbors().fit(X)
+    model = NearestNeighbors(p=1).fit(X)
     expected, saved = model.kneighbors(X), pickle.dumps(model)
     assert model.index_ is not None
     assert len(saved) < 1.1 * X.nbytes

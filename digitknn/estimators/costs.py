@@ -16,11 +16,11 @@ SMALL_WORK = 4_000_000
 QUERIES_TO_REPAY_COPY = 8
 QUERIES_TO_REPAY_COPY_P2 = 128
 # From so many columns of real numbers on, that product beats a CPU's scan that does not prune.
-PRODUCT_COLUMNS = 48
+PRODUCT_COLUMNS = 16
 # Pruning repays its set-up only with all three of these.
 PRUNING_ROWS = 2048
 PRUNING_QUERIES = 1500
-PRUNING_WORK = 5_000_000_000
+PRUNING_WORK = 2_500_000_000
 # Each call of scikit-learn passes over all rows, which costs as much as so many queries.
 QUERIES_PER_CALL = 25
 SAMPLED_ROWS = 8
