@@ -47,6 +47,11 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(function, **INLINE)
 
 
+def pasted(function: Callable[..., Any]) -> Any:
+    """A part that calls subroutines. Compiled by itself, it would optimise them all once more."""
+    return numba.njit(function, inline="always", **_INTERNAL)
+
+
 def subroutine(function: Callable[..., Any]) -> Any:
     """A part of a kernel that is too long, or runs too seldom, to be worth inlining."""
     return numba.njit(function, **_INTERNAL)

@@ -16,6 +16,7 @@ from digitknn.evaluation.results import Evaluation, Mistake, Outcomes, Setup
 from digitknn.recognition.predictions import predictions_of
 from digitknn.recognition.ranking import Ranking
 from digitknn.recognizer import Recognizer
+from digitknn.shape.fastest import MIN_POOLED_IMAGES
 from digitknn.voting import winners_by_k
 
 Progress = Callable[[int], object]  # is told how many more images are done
@@ -131,7 +132,7 @@ def _warm_up(recognizer: Recognizer, test: Digits | None, synthetic: bool) -> No
     """Code and references are loaded at their first use, which is no part of the time."""
     images = recognizer.train.images if test is None else test.images
     recognizer.prepare(len(images))
-    samples = [images[:3].mT]  # these are close calls
+    samples = [images[:MIN_POOLED_IMAGES].mT]  # close calls, and enough for the compiled loops
     if recognizer.device.type == "cuda":  # a card has other kernels for a large batch
         samples.append(images)
     for sample in samples:

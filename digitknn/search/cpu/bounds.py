@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from digitknn._utils import simd
-from digitknn._utils.jit import inline, subroutine
+from digitknn._utils.jit import inline, pasted, subroutine
 from digitknn._utils.simd import LANES, aligned_empty
 from digitknn.search.cpu.distances import Array
 from digitknn.search.cpu.sketch import STAGE
@@ -73,7 +73,7 @@ def advance(tile: Array, references: Blocks, work: Worklist, count: int) -> int:
     return count
 
 
-@inline
+@pasted
 def advance_all(tile: Array, references: Blocks, work: Worklist) -> int:
     count = references.stages.shape[1]
     for block in range(count):

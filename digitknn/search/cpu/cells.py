@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from digitknn._utils import simd
-from digitknn._utils.jit import inline, kernel
+from digitknn._utils.jit import kernel, pasted
 from digitknn._utils.simd import LANES
 from digitknn.search.cpu.bounds import (
     PASS_ALL,
@@ -39,7 +39,7 @@ def form_cells(sketches: Array) -> tuple[Array, Blocks]:
     return order, as_blocks(centres.numpy().view(np.int32), norms.numpy(), lanes)
 
 
-@inline
+@pasted
 def measure_centres(tile: Array, centres: Blocks, work: Worklist) -> int:
     """Fill the worklist with the tile's distances to all cells. Returns its length."""
     pass_all(work)

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from digitknn._utils import simd
-from digitknn._utils.jit import inline, kernel, subroutine
+from digitknn._utils.jit import inline, kernel, pasted, subroutine
 from digitknn._utils.simd import LANES
 from digitknn._utils.threads import in_parallel
 from digitknn.search.contract import Neighbors
@@ -181,7 +181,7 @@ def _scan(queries: Queries, references: References, scratch: Scratch, buffers: B
                 queued = ZERO
 
 
-@inline
+@pasted
 def _scan_first_cells(
     queries: Queries, tile: int, references: References, scratch: Scratch, buffers: Buffers
 ) -> None:
@@ -200,7 +200,7 @@ def _scan_first_cells(
             tighten(buffers, tile * TILE + member)
 
 
-@inline
+@pasted
 def _choose_first_cells(
     tile: Array, references: References, scratch: Scratch, chosen: Array
 ) -> int:
@@ -219,7 +219,7 @@ def _choose_first_cells(
     return int(count)
 
 
-@inline
+@pasted
 def _mark_balls_in_reach(
     queries: Queries, tile: int, references: References, scratch: Scratch, buffers: Buffers
 ) -> None:
