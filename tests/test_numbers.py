@@ -128,6 +128,14 @@ def test_a_sheet_of_2500_close_digits(recognizer, mnist):
     assert sum(right) > 0.9 * 2500
 
 
+@pytest.mark.parametrize(("row", "height"), [(45, 600), (79, 2800)])
+def test_a_long_row_on_a_large_page_keeps_its_digits(recognizer, mnist, row, height):
+    """Another guess reads only a part of the first, and the second's tallest are bold as blots."""
+    page = np.full((height, 2800), 255, np.uint8)
+    page[280:308] -= np.hstack(list(mnist[1].images[100 * row :][:100].numpy()))
+    assert len(recognizer.read(page).digits) >= 99
+
+
 def test_one_large_digit_hides_no_small_ones(recognizer, mnist):
     page = Image.new("L", (1654, 2339), 255)
     page.paste(

@@ -26,7 +26,6 @@ NEAR, NEAR_SCRAP = 0.4, 0.05  # how far off another stroke of the digit may lie,
 SPECK_ASPECT, SPECK_HEIGHT, SPECK_SHARE = 3.7, 14, 0.1
 FLAT = 4  # width over height, of a lone stroke that is no digit
 ONE_STROKE = 1.5  # times the ink of a straight stroke across it, at most
-TALLEST_FEW = 5
 
 
 def preprocess(picture: Picture, page: int | None = None) -> np.ndarray:
@@ -71,7 +70,7 @@ def is_writing(found: Components, members: np.ndarray, height: float) -> bool:
         return False
     side = min(found.image.shape)
     is_small = height < max(SPECK_SHARE * side, SPECK_HEIGHT if side > TINY else 0)
-    for n in members[np.argsort(-found.height[members])[:TALLEST_FEW]]:
+    for n in members:
         tall, wide = found.bottom[n] - found.top[n], found.right[n] - found.left[n]
         if not is_small and wide <= FLAT * height:
             return True

@@ -30,6 +30,8 @@ from digitknn.reading.model import Model
 ERASED = 0.1  # of a stroke; less is the blur of a rule that passes by
 STRONG = 0.6  # of a line's typical stroke; another guess may take fainter ink for paper
 ONE_DIGIT_WIDTH = 1.8  # heights; ink that is wider all together is not tried as one digit
+# Characters. A longer row is always in doubt somewhere, so its probability cannot choose a guess.
+LONGEST_NUMBER = 25
 SAME_INK = 0.01  # two lines whose areas differ by less, and whose boxes do not, are read once
 
 Doubts = dict[Guess, Sequence[np.ndarray]]  # for each second guess, the boxes where it is wanted
@@ -74,6 +76,7 @@ class Reader(NamedTuple):
         places = [(each.box, 0.0) for each in view.unread] + [
             (draft.box, probability if not pattern or pattern.fullmatch(draft.text) else 0)
             for draft, probability, _ in choose([view.drafts], self.model)
+            if len(draft.text) <= LONGEST_NUMBER
         ]
         doubts = {guess: [box for box, p in places if p < guess.tried_under] for guess in SECOND}
         # However likely a draft is, its ink as a whole competes with it.
