@@ -43,6 +43,9 @@ def test_a_pattern_mends_readings_and_says_so(recognizer, mnist):
     for reading in bound:
         assert reading.unsure or re.fullmatch(r"\d\d\.\d", reading.text)
         assert re.sub(r"\D", "", reading.text) == "".join(str(d.digit) for d in reading.digits)
+    # The few others are second guesses that won without the pattern's help.
+    changed = [b for a, b in zip(free, bound, strict=True) if a.text.replace(",", ".") != b.text]
+    assert sum("the pattern chose" in str(b.reason) for b in changed) > 0.9 * len(changed)
     chosen = [reading for reading in bound if "the pattern chose" in (reading.reason or "")]
     assert chosen and all(sum(t.percent for t in r.digits[0].account.tally) == 100 for r in chosen)
 
