@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -45,7 +45,6 @@ class Result(NamedTuple):
 
 _Content = Page | Tensor | InputError  # a picture's writing, a table's images, or why neither
 _Loaded = tuple[Place, _Content]
-_Item = TypeVar("_Item", bound=tuple[object, _Content])
 
 
 def read_sources(
@@ -99,7 +98,7 @@ def _count_pages(path: Path) -> int:
         return 0
 
 
-def _in_batches(loaded: Iterable[_Item]) -> Iterator[list[_Item]]:
+def _in_batches[Item: tuple[object, _Content]](loaded: Iterable[Item]) -> Iterator[list[Item]]:
     """A table ends its batch, since it may be large."""
     batch, n_bytes = [], 0
     for item in loaded:

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 
@@ -16,8 +15,6 @@ DeviceLike = str | torch.device
 INSTALL_PAGE = "https://pytorch.org/get-started/locally/"
 # "auto" leaves a card that has less free. A recognizer's references and one batch fit in this.
 MIN_FREE_BYTES = 1 << 30
-
-Result = TypeVar("Result")
 
 
 def why_no_cuda() -> str:
@@ -51,7 +48,7 @@ def resolve_device(device: DeviceLike = "auto") -> torch.device:
     return torch.device("cuda", card)
 
 
-def cpu_if_card_is_full(
+def cpu_if_card_is_full[Result](
     work: Callable[[torch.device], Result], device: torch.device, may_leave: bool = True
 ) -> Result:
     """`work(device)`. If a card runs out of memory, it is done again on the CPU, with one line."""

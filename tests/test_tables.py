@@ -77,7 +77,7 @@ LABELLED = {
     "shuffled index": lambda f: f.set_axis(range(900, 780, -10)).to_csv(header=False),
     "joined files": lambda f: "".join("\ufeff" + part.to_csv() for part in (f[:5], f[5:])),
     "old Mac lines": lambda f: f.to_csv(index=False, lineterminator="\r"),
-    "empty last column": lambda f: f.to_csv(index=False, lineterminator=",\n"),
+    "empty last column": lambda f: f.to_csv(index=False, lineterminator="\n").replace("\n", ",\n"),
 }
 
 

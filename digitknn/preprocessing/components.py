@@ -59,7 +59,7 @@ class Components(NamedTuple):
 def find_components(ink: np.ndarray, low: float = LOW, high: float = HIGH) -> Components:
     """Each is ink over `low` that somewhere reaches `high`."""
     count, image, stats, _ = cv2.connectedComponentsWithStats((ink > low).view(np.uint8))
-    strong = np.bincount(image[ink > max(low, high)], minlength=count)
+    strong = np.bincount(image[ink > max(low, high)].astype(int), minlength=count)
     labels = np.flatnonzero(strong)
     if len(labels) > MAX_COMPONENTS:
         labels = np.flatnonzero(strong >= DUST)

@@ -100,8 +100,8 @@ def _trace(along: np.ndarray, across: np.ndarray) -> list[Trace]:
     has_clear = np.zeros(numbers[-1, -1] + 1, bool)
     has_clear[numbers[is_clear]] = True
     lines = (has_clear[numbers] & is_ink).view(np.uint8)
-    lines = cv2.morphologyEx(lines, cv2.MORPH_CLOSE, np.ones((1, BREAK + 2), np.uint8))
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(lines)
+    joined = cv2.morphologyEx(lines, cv2.MORPH_CLOSE, np.ones((1, BREAK + 2), np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
     lengths, areas = stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_AREA]
     is_long = (lengths >= MIN_LENGTH) & (lengths.astype(float) ** 2 >= (MIN_ASPECT - 2) * areas)
     longest = np.flatnonzero(is_long[1:]) + 1

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,8 +15,6 @@ from digitknn.search.cuda import tiles
 from digitknn.search.plain import PlainSearch
 from digitknn.search.product import ProductSearch
 from digitknn.search.real import RealSearch
-
-Result = TypeVar("Result")
 
 
 def _triton(references: Tensor, p: float) -> Backend:
@@ -82,7 +80,9 @@ class Backends:
         self._built: dict[Option, Built | Unavailable] = {}
         self._lock = threading.Lock()
 
-    def serve(self, n_queries: int, k: int, work: Callable[[Built], Result]) -> tuple[str, Result]:
+    def serve[Result](
+        self, n_queries: int, k: int, work: Callable[[Built], Result]
+    ) -> tuple[str, Result]:
         """Do `work` with the first back end that gets through it. Returns its name too."""
         failures: dict[Option, Unavailable] = {}
         for option in self._options:

@@ -1,7 +1,6 @@
 """Choosing between torch and the compiled loops, which give the same results to the last bit."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from torch import Tensor
 
@@ -13,8 +12,6 @@ from digitknn.shape import matching, pooling
 MIN_POOLED_IMAGES = 64
 MIN_MATCHED_IMAGES = 16
 
-Result = TypeVar("Result")
-
 
 def pool(codes: Tensor) -> Tensor:
     return _run(pooling.pool, codes, MIN_POOLED_IMAGES)
@@ -24,7 +21,7 @@ def match(codes: Tensor) -> matching.Matches:
     return _run(matching.match, codes, MIN_MATCHED_IMAGES)
 
 
-def _run(in_torch: Callable[[Tensor], Result], codes: Tensor, least: int) -> Result:
+def _run[Result](in_torch: Callable[[Tensor], Result], codes: Tensor, least: int) -> Result:
     if codes.is_cpu and len(codes) >= least:
         try:
             from digitknn.shape.kernels import COMPILED

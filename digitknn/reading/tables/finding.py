@@ -153,5 +153,5 @@ def _grid_along(axes: np.ndarray, ink: np.ndarray, traces: np.ndarray) -> Grid |
 def _largest_network(strokes: np.ndarray) -> np.ndarray:
     """The most long strokes that hang together, which leaves out the print around a table."""
     _, labels = cv2.connectedComponents(cv2.dilate(strokes, box(GAP, GAP)))
-    sizes = np.bincount(labels[::2, ::2].ravel(), minlength=2)
+    sizes = np.bincount(np.ravel(labels[::2, ::2]), minlength=2)
     return (labels == 1 + sizes[1:].argmax()).view(np.uint8)
