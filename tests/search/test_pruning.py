@@ -199,7 +199,10 @@ types = tuple(map(numba.typeof, arguments))
 bounds.advance.compile(types)
 print(bounds.advance.inspect_asm(types))
 """
-    target = {"NUMBA_CPU_NAME": "znver4", "NUMBA_CPU_FEATURES": "+avx2,+avx512bw,+avx512vnni"}
+    target = {
+        "NUMBA_CPU_NAME": "icelake-server",
+        "NUMBA_CPU_FEATURES": "+avx2,+avx512bw,+avx512vnni",
+    }
     assembly = subprocess.check_output([sys.executable, "-c", program], env=os.environ | target)
     assert len(re.findall(rb"(vpmaddwd|vpdpwssd).*zmm", assembly)) >= 32
     assert len(re.findall(rb"vpdpbusd.*zmm", assembly)) >= 28

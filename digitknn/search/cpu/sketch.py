@@ -52,7 +52,7 @@ class Sketcher:
         self.prunes = _survivors(probes, rest, columns, axes) <= MAX_SURVIVORS
         self.axes = aligned_empty(axes.T.shape if self.prunes else (0, 0), np.float64)
         if self.prunes:
-            self.axes[:] = axes.T
+            self.axes[:] = axes.T.numpy()
         n_coordinates = axes.shape[1] + 1 if self.prunes else len(origin)
         self.n_stages = -(-n_coordinates // COORDINATES)
         self.width = self.n_stages * STAGE
